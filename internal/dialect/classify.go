@@ -1,0 +1,77 @@
+package dialect
+
+import (
+	"errors"
+	"strings"
+)
+
+// Meaning is what a server's error text says.
+type Meaning struct {
+	// Class is one of package rpc's errors, or nil for an application's own.
+	Class error
+	// Refused is proof that a write was not applied.
+	Refused bool
+	// NoRegion says that the request's region or datacenter is empty or unknown.
+	NoRegion bool
+}
+
+const raftPrefix = "raft apply failed: "
+
+// Classify reads a server's error text. It matches only the start of what follows
+// the prefixes, because errors quote the caller's input further in.
+func (s *Spec) Classify(message string) Meaning {
+	rest, hopped := s.trimPrefixes(message)
+	rest, refused := strings.CutPrefix(rest, refusedMark)
+	excluded := forwarded
+	if hopped {
+		excluded = direct
+	}
+	for _, table := range [][]row{marks, s.texts} {
+		for _, r := range table {
+			if r.traits&excluded == 0 && strings.HasPrefix(rest, r.start) {
+				return Meaning{Class: r.class, Refused: refused || r.traits&refusal != 0, NoRegion: r.traits&noRegion != 0}
+			}
+		}
+	}
+	return Meaning{Refused: refused}
+}
+
+func (s *Spec) trimPrefixes(message string) (rest string, trimmed bool) {
+	rest = message
+	for before := ""; before != rest; {
+		before = rest
+		rest = strings.TrimPrefix(rest, raftPrefix)
+		for _, hop := range s.hops {
+			rest = strings.TrimPrefix(rest, hop)
+		}
+	}
+	return rest, len(rest) < len(message)
+}
+
+// Word is the inverse of Classify: the text in which a server reports err.
+func (s *Spec) Word(err error, refused bool) string {
+	message := err.Error()
+	mark := ""
+	if rest, _ := s.trimPrefixes(message); rest == "" || isMarked(rest) {
+		mark = plainMark // an empty text would mean success
+	}
+	for _, r := range marks {
+		if errors.Is(err, r.class) {
+			mark = r.start
+			break
+		}
+	}
+	if refused {
+		mark = refusedMark + mark
+	}
+	return mark + message
+}
+
+func isMarked(message string) bool {
+	for _, r := range marks {
+		if strings.HasPrefix(message, r.start) {
+			return true
+		}
+	}
+	return strings.HasPrefix(message, refusedMark)
+}

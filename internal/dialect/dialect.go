@@ -1,0 +1,53 @@
+// Package dialect holds all that differs between Nomad and Consul on the wire:
+// opening bytes, ports, and the tables that give a server's error texts their meaning.
+package dialect
+
+import (
+	"fmt"
+
+	"github.com/punctual/punctual/rpc"
+)
+
+// The first byte of a stream, in a dialect with [Spec.TypedStreams].
+const (
+	CallStream  byte = 0x01
+	FrameStream byte = 0x05
+)
+
+// Spec describes one dialect.
+type Spec struct {
+	Name string
+	// Port and HTTPPort are the defaults of the RPC and the HTTP listener.
+	Port, HTTPPort string
+	// TLSByte is sent in plain, before a TLS handshake.
+	TLSByte byte
+	// ModeByte asks for yamux.
+	ModeByte byte
+	// TypedStreams says whether each stream starts with a byte that gives its type.
+	TypedStreams bool
+	// RegionsMethod lists the names of all regions or datacenters.
+	RegionsMethod string
+
+	hops  []string // what a forwarding server puts before an error
+	texts []row
+}
+
+// Of returns the Spec of d.
+func Of(d rpc.Dialect) (*Spec, error) {
+	switch d {
+	case rpc.Nomad:
+		return &nomad, nil
+	case rpc.Consul:
+		return &consul, nil
+	default:
+		return nil, fmt.Errorf("%v is neither rpc.Nomad nor rpc.Consul", d)
+	}
+}
+
+// Other is the dialect that s is not.
+func (s *Spec) Other() *Spec {
+	if s == &nomad {
+		return &consul
+	}
+	return &nomad
+}

@@ -1,0 +1,105 @@
+package dialect
+
+import (
+	"slices"
+
+	"github.com/punctual/punctual/rpc"
+)
+
+// A row gives the meaning of the error texts that start with its own.
+type row struct {
+	start string
+	class error
+	traits
+}
+
+type traits uint8
+
+const (
+	refusal   traits = 1 << iota // proof that nothing was committed
+	forwarded                    // the row holds only behind a hop's prefix
+	direct                       // the row holds only with no prefix
+	noRegion                     // the request's region is empty or unknown
+)
+
+var nomad = Spec{
+	Name: "Nomad", Port: "4647", HTTPPort: "4646",
+	TLSByte: 0x04, ModeByte: 0x06, TypedStreams: true,
+	RegionsMethod: "Region.List",
+
+	hops: []string{"rpc error: "},
+	texts: slices.Concat(shared, []row{
+		{"failed to start stream", rpc.ErrUnavailable, refusal},
+		{"ACL token not found", rpc.ErrPermissionDenied, refusal},
+		{"acl token lookup failed", rpc.ErrPermissionDenied, refusal},
+		{"ACL token expired", rpc.ErrPermissionDenied, refusal},
+		{"ACL token is invalid", rpc.ErrPermissionDenied, refusal},
+		{"Unknown rpc method", rpc.ErrUnknownMethod, refusal},
+		{"subscription closed by server", rpc.ErrUnavailable, 0},
+		{"missing region for target RPC", nil, refusal | noRegion},
+		{"No path to region", nil, refusal | noRegion},
+		{"msgpack decode error", nil, refusal | direct},
+		{"Enforcing job modify index", rpc.ErrConflict, refusal},
+	}),
+}
+
+var consul = Spec{
+	Name: "Consul", Port: "8300", HTTPPort: "8500",
+	TLSByte: 0x03, ModeByte: 0x04,
+	RegionsMethod: "Catalog.ListDatacenters",
+
+	hops: []string{"rpc error making call: ", "rpc error getting client: "},
+	texts: slices.Concat(shared, []row{
+		{"Raft leader not found in server lookup mapping", rpc.ErrNoLeader, refusal},
+		{"Remote DC has no server currently reachable", rpc.ErrUnavailable, refusal},
+		{"RPC rate limit exceeded", rpc.ErrRateLimited, refusal},
+		{"rate limit exceeded", rpc.ErrRateLimited, refusal},
+		{"ACL not found", rpc.ErrPermissionDenied, refusal},
+		{"No path to datacenter", nil, refusal | noRegion},
+		{"codec.decoder:", nil, refusal | direct},
+	}),
+}
+
+var shared = []row{
+	{"No cluster leader", rpc.ErrNoLeader, refusal},
+	{"Not ready to serve consistent reads", rpc.ErrNoLeader, refusal},
+	{"leadership lost while committing log", rpc.ErrNoLeader, 0}, // often applied
+	// A method can commit twice, and meet these two the second time.
+	{"node is not the leader", rpc.ErrNoLeader, 0},
+	{"leadership transfer in progress", rpc.ErrNoLeader, 0},
+
+	{"raft is already shutdown", rpc.ErrUnavailable, 0},
+	{"timed out enqueuing operation", rpc.ErrUnavailable, 0},
+	{"snapshot restored while committing log", rpc.ErrUnavailable, 0},
+	{"failed to get conn", rpc.ErrUnavailable, refusal},
+	{"EOF", rpc.ErrUnavailable, 0},
+	{"unexpected EOF", rpc.ErrUnavailable, forwarded},
+	{"session shutdown", rpc.ErrUnavailable, forwarded},
+	{"stream closed", rpc.ErrUnavailable, forwarded},
+	{"connection reset", rpc.ErrUnavailable, forwarded},
+	{"connection write timeout", rpc.ErrUnavailable, forwarded},
+	{"msgpack decode error", rpc.ErrUnavailable, forwarded},
+
+	{"Permission denied", rpc.ErrPermissionDenied, refusal},
+	{"rpc: can't find method", rpc.ErrUnknownMethod, refusal},
+	{"rpc: can't find service", rpc.ErrUnknownMethod, refusal},
+	{"rpc: service/method request ill-formed", rpc.ErrUnknownMethod, refusal},
+}
+
+// Package server marks its errors with these, in either dialect: first
+// refusedMark, if it has proof, then a class, if it knows one.
+const (
+	refusedMark = "[refused] "
+	plainMark   = "[error] " // disarms a handler's text that starts like a mark
+)
+
+var marks = []row{
+	{"[no leader] ", rpc.ErrNoLeader, 0},
+	{"[rate limited] ", rpc.ErrRateLimited, 0},
+	{"[unavailable] ", rpc.ErrUnavailable, 0},
+	{"[permission denied] ", rpc.ErrPermissionDenied, 0},
+	{"[unknown method] ", rpc.ErrUnknownMethod, 0},
+	{"[conflict] ", rpc.ErrConflict, 0},
+	{"[too large] ", rpc.ErrTooLarge, 0},
+	{"[malformed] ", rpc.ErrMalformed, 0},
+}

@@ -1,0 +1,83 @@
+package rpc
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/text"
+)
+
+// The classes of failure. Match them with [errors.Is]. None of them says what
+// became of a write: [OutcomeOf] does.
+var (
+	// ErrUnavailable means that no server answered in time, or that a write lost
+	// its server. The last cause is wrapped beside it.
+	ErrUnavailable = errors.New("unavailable")
+	// ErrNoLeader means that the server knew of no leader, or lost it.
+	ErrNoLeader = errors.New("no leader")
+	// ErrRateLimited means that the server turned the call away for now.
+	ErrRateLimited = errors.New("rate limited")
+	// ErrPermissionDenied means that the token is unknown, has expired or lacks a right.
+	ErrPermissionDenied = errors.New("permission denied")
+	// ErrUnknownMethod means that the server lacks the method; it may be too old.
+	ErrUnknownMethod = errors.New("unknown method")
+	// ErrConflict means that a check-and-set found another index than it was given.
+	ErrConflict = errors.New("check-and-set conflict")
+	// ErrTooLarge means that a message passed a limit on bytes, depth or decoded size.
+	ErrTooLarge = codec.ErrTooLarge
+	// ErrMalformed means that a message broke the protocol, or did not fit its type.
+	ErrMalformed = codec.ErrMalformed
+	// ErrClosed means that the client was closed.
+	ErrClosed = errors.New("client closed")
+)
+
+// Error is the error of every failed call.
+type Error struct {
+	// Method is the name of the method that was called.
+	Method string
+	// Server is the address of the last server that was asked, if any was.
+	Server string
+	// Attempts is how many times the client tried to send the request.
+	Attempts int
+	// Outcome is what became of the call, if it was a write.
+	Outcome Outcome
+	// Cause is why it failed.
+	Cause error
+}
+
+// Error is one line, with any control characters that a peer sent escaped.
+func (e *Error) Error() string {
+	var line strings.Builder
+	line.WriteString("rpc")
+	if e.Method != "" {
+		line.WriteString(" " + e.Method)
+	}
+	if e.Server != "" {
+		line.WriteString(" to " + e.Server)
+	}
+	if e.Attempts > 1 {
+		fmt.Fprintf(&line, " (%d attempts)", e.Attempts)
+	}
+	fmt.Fprintf(&line, ": %v", e.Cause)
+	return text.Escape(line.String())
+}
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Cause }
+
+// ServerError is an error that a server answered with. Find it with [errors.As].
+type ServerError struct {
+	// Message is the server's whole text, not escaped. If it quotes the token of
+	// the client's Identity, that is masked.
+	Message string
+	// Class is the error of this package that the text stands for, or nil for an application's own error.
+	Class error
+}
+
+// Error is the message, with control characters escaped.
+func (e *ServerError) Error() string { return text.Escape(e.Message) }
+
+// Unwrap returns the class.
+func (e *ServerError) Unwrap() error { return e.Class }

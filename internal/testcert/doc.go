@@ -1,0 +1,2 @@
+// Package testcert makes certificate authorities and certificates for tests.
+package testcert

@@ -1,0 +1,85 @@
+package localcluster
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+)
+
+const (
+	apiTimeout  = 30 * time.Second
+	maxAPIReply = 64 << 20
+)
+
+var (
+	errNoneUp   = errors.New("no server is up")
+	errNotFound = errors.New("404 Not Found")
+)
+
+// API calls the HTTP API of the first server that is up, with the management
+// token. in is sent as JSON and the reply is decoded into out, except that a
+// []byte and a *[]byte carry raw bytes. Either may be nil.
+func (c *Cluster) API(ctx context.Context, method, path string, in, out any) error {
+	up := c.up()
+	if len(up) == 0 {
+		return errNoneUp
+	}
+	return c.api(ctx, up[0], method, path, in, out)
+}
+
+func (c *Cluster) get(ctx context.Context, s *Server, path string, out any) error {
+	return c.api(ctx, s, http.MethodGet, path, nil, out)
+}
+
+func (c *Cluster) api(ctx context.Context, s *Server, method, path string, in, out any) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s %s on %s: %w", method, path, s.Name, err)
+		}
+	}()
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+
+	body, raw := in.([]byte)
+	if in != nil && !raw {
+		if body, err = json.Marshal(in); err != nil {
+			return err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, "http://"+s.HTTP+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	if c.token != "" {
+		req.Header.Set("X-Nomad-Token", c.token)
+		req.Header.Set("X-Consul-Token", c.token)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxAPIReply))
+	switch {
+	case err != nil:
+		return err
+	case resp.StatusCode == http.StatusNotFound:
+		return errNotFound
+	case resp.StatusCode/100 != 2:
+		return fmt.Errorf("%s: %q", resp.Status, reply)
+	}
+	switch out := out.(type) {
+	case nil:
+		return nil
+	case *[]byte:
+		*out = reply
+		return nil
+	default:
+		return json.Unmarshal(reply, out)
+	}
+}

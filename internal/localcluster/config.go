@@ -1,0 +1,60 @@
+package localcluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+// Product is the kind of server.
+type Product int
+
+// The products that a cluster can run.
+const (
+	Nomad Product = iota
+	Consul
+)
+
+func (p Product) String() string {
+	if p == Consul {
+		return "consul"
+	}
+	return "nomad"
+}
+
+// Config describes a cluster.
+type Config struct {
+	Product Product
+	Binary  string // the program; [ForTest] fills it in
+	Servers int    // 1 by default
+
+	// Region is Nomad's region ("global" by default) or Consul's datacenter ("dc1").
+	Region string
+	// Join federates the new cluster with one of another region.
+	Join *Cluster
+	// ACL turns on ACLs that deny by default. [Cluster.Token] may do anything.
+	ACL bool
+	// TLS makes the RPC port require mutual TLS. The HTTP port stays plain.
+	TLS *TLSFiles
+	// Extra is HCL for every server, in a second file that overrides the first.
+	Extra string
+}
+
+// TLSFiles names PEM files. The certificate serves as both server and client,
+// under the name server.<region>.nomad or server.<datacenter>.consul.
+type TLSFiles struct{ CA, Cert, Key string }
+
+func (c Config) withDefaults() (Config, error) {
+	if c.Binary == "" {
+		return c, errors.New("localcluster: Config.Binary is empty")
+	}
+	if c.Servers < 0 {
+		return c, fmt.Errorf("localcluster: Config.Servers is %d", c.Servers)
+	}
+	c.Servers = cmp.Or(c.Servers, 1)
+	if c.Product == Consul {
+		c.Region = cmp.Or(c.Region, "dc1")
+	}
+	c.Region = cmp.Or(c.Region, "global")
+	return c, nil
+}

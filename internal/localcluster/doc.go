@@ -1,0 +1,6 @@
+// Package localcluster runs real Nomad or Consul servers as child processes on
+// 127.0.0.1, and kills, freezes and restarts them on demand.
+//
+// Programs call [Start]; tests call [ForTest]. The package learns the cluster's
+// state through the HTTP API only, so it is an independent witness for the client.
+package localcluster

@@ -1,0 +1,59 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/punctual/punctual/credentials"
+)
+
+const serversVar = "PUNCTUAL_SERVERS"
+
+// Env returns a variable less the space around it, such as the carriage return
+// that a file of variables saved on Windows leaves.
+func Env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// ServersFromEnv returns the addresses in PUNCTUAL_SERVERS.
+func ServersFromEnv() []string { return SplitServers(Env(serversVar)) }
+
+// SplitServers parts a list of addresses at commas and spaces.
+func SplitServers(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+// TLSFromEnv reads the TLS variables that both products have, under prefix.
+// Any sign of TLS without a CA is an error, so that a token meant for an
+// encrypted connection is never sent over a plain one. addrVar names the
+// variable that holds the HTTP API's address.
+func TLSFromEnv(prefix, addrVar string) (credentials.TLS, error) {
+	files := credentials.TLS{
+		CAFile:     cmp.Or(Env(prefix+"_CACERT"), Env(prefix+"_CAPATH")),
+		CertFile:   Env(prefix + "_CLIENT_CERT"),
+		KeyFile:    Env(prefix + "_CLIENT_KEY"),
+		ServerName: Env(prefix + "_TLS_SERVER_NAME"),
+	}
+	if files.KeyFile != "" && files.CertFile == "" {
+		return credentials.TLS{}, fmt.Errorf("%[1]s_CLIENT_KEY is set, but %[1]s_CLIENT_CERT is not", prefix)
+	}
+	if files.CAFile != "" {
+		return files, nil
+	}
+	var sign string
+	switch ssl, _ := strconv.ParseBool(Env(prefix + "_HTTP_SSL")); {
+	case files.CertFile != "":
+		sign = prefix + "_CLIENT_CERT"
+	case files.ServerName != "":
+		sign = prefix + "_TLS_SERVER_NAME"
+	case ssl:
+		sign = prefix + "_HTTP_SSL"
+	case strings.HasPrefix(strings.ToLower(Env(addrVar)), "https://"):
+		sign = addrVar
+	default:
+		return files, nil
+	}
+	return credentials.TLS{}, fmt.Errorf("%[1]s asks for TLS, but %[2]s_CACERT is not set; if the RPC port has no TLS, unset %[1]s", sign, prefix)
+}

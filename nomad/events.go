@@ -1,0 +1,165 @@
+package nomad
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+
+	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/query"
+	"github.com/punctual/punctual/rpc"
+)
+
+// EventStream is the method beneath [Client.Events].
+var EventStream = rpc.Stream[EventStreamRequest, EventFrame]("Event.Stream")
+
+// ErrEventGap means that events may have been lost. Whoever keeps state from
+// events should read it afresh. The stream goes on.
+var ErrEventGap = errors.New("nomad: events may have been lost")
+
+// Topic is a kind of event. Servers have more than are named here.
+type Topic string
+
+// The topics whose objects this package has types for.
+const (
+	TopicAll        Topic = "*" // needs a management token
+	TopicJob        Topic = "Job"
+	TopicAllocation Topic = "Allocation"
+	TopicEvaluation Topic = "Evaluation"
+	TopicDeployment Topic = "Deployment"
+	TopicNode       Topic = "Node"
+	TopicService    Topic = "Service"
+)
+
+// EventSelector chooses the events that [Client.Events] yields.
+type EventSelector struct {
+	Scope
+	// Topics maps each topic to the keys that are wanted, such as job IDs.
+	// No keys means all keys, and no topics means all topics.
+	Topics map[Topic][]string
+	// After skips the events up to and including this index, such as the Index of
+	// a list. With 0 the stream starts at the oldest event that the server holds.
+	After uint64
+}
+
+// Event is one change. Several can share an index.
+type Event struct {
+	Topic      Topic
+	Type       string // such as JobRegistered
+	Key        string // the object's ID
+	Namespace  string
+	FilterKeys []string // other keys that select it, such as an allocation's job
+	Index      uint64
+	Payload    json.RawMessage
+}
+
+// EventObject is an event's payload. The field of the event's topic is set.
+type EventObject struct {
+	Job        *Job
+	Allocation *Allocation
+	Evaluation *Evaluation
+	Deployment *Deployment
+	Node       *Node
+	Service    *ServiceInstance
+}
+
+// Object decodes the payload.
+func (e Event) Object() (EventObject, error) {
+	var object EventObject
+	if err := json.Unmarshal(e.Payload, &object); err != nil {
+		return EventObject{}, fmt.Errorf("nomad: payload of a %q event: %w: %w", e.Topic, rpc.ErrMalformed, err)
+	}
+	return object, nil
+}
+
+// Events yields events in order of index, each once. When its server fails it
+// resumes on another, even in the middle of one index or on a server that is behind.
+//
+// A server holds only its latest events, and does not say when it has dropped some.
+// So whenever Events cannot prove that it missed none, it yields an error that matches
+// [ErrEventGap]: before the next event, or else at the server's next heartbeat.
+//
+// Other errors are yielded as by [client.Watch]. The stream goes on until the loop
+// is left, ctx ends or c is closed.
+func (c *Client) Events(ctx context.Context, sel EventSelector) iter.Seq2[Event, error] {
+	req := EventStreamRequest{Scope: sel.Scope, Topics: explicitTopics(sel.Topics)}
+	req.fillNamespace(c.namespace)
+	leader := leaderProbe{client: c, scope: req.Scope}
+
+	return func(yield func(Event, error) bool) {
+		cursor := newEventCursor(sel.After, func(index uint64) (bool, error) { return leader.hasReached(ctx, index) })
+		subscription := client.Subscription[EventStreamRequest, EventFrame]{
+			Request: func() EventStreamRequest {
+				resumed := req
+				resumed.Index = cursor.index
+				return resumed
+			},
+			Failure: (*EventFrame).failure,
+			Denied:  func(ctx context.Context) error { return leader.allows(ctx, maps.Keys(req.Topics)) },
+		}
+		for message, err := range client.Subscribe(ctx, c.rpc, EventStream, subscription) {
+			var events []Event
+			if err == nil {
+				events, err = cursor.advance(message)
+			}
+			if ctx.Err() != nil || errors.Is(err, rpc.ErrClosed) || err != nil && !yield(Event{}, err) {
+				return
+			}
+			for _, event := range events {
+				if !yield(event, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// explicitTopics copies topics, with a wildcard where a server would match nothing.
+func explicitTopics(topics map[Topic][]string) map[Topic][]string {
+	if len(topics) == 0 {
+		topics = map[Topic][]string{TopicAll: nil}
+	}
+	explicit := make(map[Topic][]string, len(topics))
+	for topic, keys := range topics {
+		if len(keys) == 0 {
+			keys = []string{"*"}
+		}
+		explicit[topic] = append([]string(nil), keys...)
+	}
+	return explicit
+}
+
+// EventStreamRequest opens one stream on one server.
+type EventStreamRequest struct {
+	query.NoWait
+	Scope
+	Topics map[Topic][]string
+	Index  uint64 // the first index wanted
+}
+
+// EventFrame is one message of [EventStream]. One of its fields is set.
+type EventFrame struct {
+	Event *EventData
+	Error *EventFailure
+}
+
+// EventData is the JSON of a heartbeat, {}, or of events: {"Index": 7, "Events": [...]}.
+type EventData struct {
+	Data []byte
+}
+
+// EventFailure is why a server ends a stream.
+type EventFailure struct {
+	Message string
+}
+
+func (f *EventFrame) failure() string {
+	if f.Error == nil {
+		return ""
+	}
+	return cmp.Or(f.Error.Message, "the server ended the stream and gave no reason")
+}

@@ -1,0 +1,131 @@
+package nomad
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/rpc"
+)
+
+// maxEventsPerIndex bounds what a cursor remembers. Past it, resuming reports a gap.
+const maxEventsPerIndex = 1 << 18
+
+// eventCursor is a place in the cluster's sequence of events. Each opening of the
+// stream asks for the cursor's index again: an event that comes a second time is
+// the only proof that the server still holds everything after it.
+type eventCursor struct {
+	leaderHasReached func(index uint64) (bool, error)
+
+	index     uint64
+	delivered map[eventID]int // the events of index; nil if the caller started after them
+	opened    bool
+
+	// The rest is about the present opening.
+	repeats  map[eventID]int // the delivered events that have not come again yet
+	unproven bool            // events may be missing, and the caller has not been told
+	behind   bool            // the server is catching up with index
+}
+
+// eventID tells apart the events of one index. Their positions would not, as
+// servers need not agree on the order within a frame.
+type eventID struct {
+	topic                Topic
+	kind, namespace, key string
+}
+
+func (e Event) id() eventID { return eventID{e.Topic, e.Type, e.Namespace, e.Key} }
+
+type eventBatch struct {
+	Index  uint64
+	Events []Event
+}
+
+func newEventCursor(after uint64, leaderHasReached func(uint64) (bool, error)) *eventCursor {
+	return &eventCursor{index: after, leaderHasReached: leaderHasReached}
+}
+
+// advance returns the frame's new events, and any error to be yielded before them.
+func (c *eventCursor) advance(message client.Message[EventFrame]) ([]Event, error) {
+	if message.First {
+		c.repeats = maps.Clone(c.delivered)
+		c.unproven = c.opened || c.index > 0
+		c.opened, c.behind = true, false
+	}
+	var batch eventBatch
+	if data := message.Frame.Event; data != nil {
+		if err := json.Unmarshal(data.Data, &batch); err != nil {
+			return nil, fmt.Errorf("%w: %w: %w", ErrEventGap, rpc.ErrMalformed, err)
+		}
+	}
+
+	switch {
+	case len(batch.Events) == 0 && (message.First || c.behind):
+		return nil, nil
+	case len(batch.Events) == 0:
+		// A server replays at once, so by its second heartbeat no proof is coming.
+		return nil, c.gap()
+	case batch.Index < c.index:
+		return c.older(batch)
+	case batch.Index == c.index && c.delivered == nil:
+		c.unproven = false
+		return nil, nil
+	case batch.Index == c.index:
+		batch.Events = slices.DeleteFunc(batch.Events, c.repeated)
+	}
+	err := c.gap()
+	return c.deliver(batch), err
+}
+
+// older handles events from before the cursor. They come from a server that is
+// behind, or from a rebuilt cluster, which may not reach the cursor for months.
+func (c *eventCursor) older(batch eventBatch) ([]Event, error) {
+	if c.behind {
+		return nil, nil
+	}
+	reached, err := c.leaderHasReached(c.index)
+	if err != nil {
+		return nil, err
+	}
+	if reached {
+		c.behind = true
+		c.unproven = c.unproven && c.delivered != nil
+		return nil, nil
+	}
+	err = fmt.Errorf("%w: the cluster's index went back from %d to %d", ErrEventGap, c.index, batch.Index)
+	c.unproven = false
+	return c.deliver(batch), err
+}
+
+// repeated reports whether event was delivered before this opening.
+func (c *eventCursor) repeated(event Event) bool {
+	if c.repeats[event.id()] == 0 {
+		return false
+	}
+	c.repeats[event.id()]--
+	c.unproven = c.unproven && len(c.delivered) >= maxEventsPerIndex
+	return true
+}
+
+// gap returns an error the first time that an opening is found to lack proof.
+func (c *eventCursor) gap() error {
+	if !c.unproven {
+		return nil
+	}
+	c.unproven = false
+	return fmt.Errorf("%w after index %d", ErrEventGap, c.index)
+}
+
+func (c *eventCursor) deliver(batch eventBatch) []Event {
+	if batch.Index != c.index {
+		c.index, c.delivered, c.repeats = batch.Index, map[eventID]int{}, nil
+	}
+	for _, event := range batch.Events {
+		if len(c.delivered) < maxEventsPerIndex {
+			c.delivered[event.id()]++
+		}
+	}
+	return batch.Events
+}

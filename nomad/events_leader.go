@@ -1,0 +1,93 @@
+package nomad
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/punctual/punctual/query"
+	"github.com/punctual/punctual/rpc"
+)
+
+// A stream is served by whichever server the client is on, and is never forwarded.
+// leaderProbe puts to the leader the questions that such a server can get wrong.
+// It reads items that do not exist: the answer is small, and has the table's index.
+type leaderProbe struct {
+	client *Client
+	scope  Scope
+}
+
+const absentID = "00000000-0000-0000-0000-000000000000"
+
+// probeRequest names the absent item for every method that a probe calls.
+type probeRequest struct {
+	query.NoWait
+	Scope
+	JobID, AllocID, EvalID, DeploymentID, NodeID, ServiceName, Prefix string
+}
+
+var (
+	probeJobs   = declareProbe(JobGet.Name())
+	probeNodes  = declareProbe(NodeGet.Name())
+	probeTokens = declareProbe("ACL.ListTokens") // only a management token may
+
+	// eventTables has a probe for each table whose changes are events.
+	eventTables = []rpc.Method[probeRequest, query.Meta]{
+		probeJobs, declareProbe(EvaluationGet.Name()), declareProbe(AllocationGet.Name()),
+		probeNodes, declareProbe(DeploymentGet.Name()), declareProbe(ServiceGet.Name()),
+		probeTokens, declareProbe("ACL.ListPolicies"), declareProbe("ACL.ListRoles"),
+		declareProbe("ACL.ListAuthMethods"), declareProbe("ACL.ListBindingRules"), declareProbe("NodePool.List"),
+	}
+)
+
+func declareProbe(name string) rpc.Method[probeRequest, query.Meta] {
+	return rpc.Read[probeRequest, query.Meta](name)
+}
+
+func (p leaderProbe) ask(ctx context.Context, m rpc.Method[probeRequest, query.Meta]) (*query.Meta, error) {
+	return Call(ctx, p.client, m, probeRequest{
+		Scope: p.scope,
+		JobID: absentID, AllocID: absentID, EvalID: absentID, DeploymentID: absentID,
+		NodeID: absentID, ServiceName: absentID, Prefix: absentID,
+	})
+}
+
+// allows returns nil if the leader grants the rights that the topics need. A server
+// that has just started knows no tokens yet, and denies them all.
+func (p leaderProbe) allows(ctx context.Context, topics iter.Seq[Topic]) error {
+	for topic := range topics {
+		probe := probeTokens
+		switch topic {
+		case TopicJob, TopicAllocation, TopicEvaluation, TopicDeployment, TopicService:
+			probe = probeJobs
+		case TopicNode:
+			probe = probeNodes
+		}
+		if _, err := p.ask(ctx, probe); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hasReached reports whether the leader has a change at index or later.
+func (p leaderProbe) hasReached(ctx context.Context, index uint64) (bool, error) {
+	for _, table := range eventTables {
+		meta, err := p.ask(ctx, table)
+		switch {
+		case err == nil && meta.Index >= index:
+			return true, nil
+		case err != nil && !refusedForGood(err):
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// refusedForGood reports whether a table is closed to the caller, or absent from
+// this cluster. Either way, none of the caller's events came from it.
+func refusedForGood(err error) bool {
+	answer, ok := errors.AsType[*rpc.ServerError](err)
+	return ok && !errors.Is(err, rpc.ErrUnavailable) &&
+		(answer.Class == nil || errors.Is(answer, rpc.ErrPermissionDenied) || errors.Is(answer, rpc.ErrUnknownMethod))
+}

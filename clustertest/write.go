@@ -1,0 +1,69 @@
+package clustertest
+
+import (
+	"context"
+
+	"github.com/punctual/punctual/rpc"
+)
+
+// HandleWrite mounts a write to t on every server. The call goes to the leader,
+// which runs apply with the table's value and the index of this write. The
+// value that apply returns is committed, unless it also returns an error.
+//
+// Writes run one at a time, so apply must not write to a table, restore or
+// rebuild. As on a real server, a write goes on when its client has gone.
+func HandleWrite[S, Req, Reply any](t *Table[S], m rpc.Method[Req, Reply], apply func(old S, index uint64, req *Req) (S, *Reply, error)) {
+	c := t.cluster
+	handle(c, m, func(_ context.Context, p *process, req *Req) (*Reply, error) {
+		var reply *Reply
+		var spoil func(receiver *node) error
+		err := c.onLeader(p.ctx, p.node, func(ctx context.Context, leader *node) error {
+			if err := c.awaitQuorum(ctx, leader); err != nil {
+				return err
+			}
+			defer c.lockWrites()()
+			if p.ctx.Err() != nil {
+				return p.ctx.Err() // the cluster may have been rebuilt meanwhile
+			}
+			_, err := t.commit(func(old S, index uint64) (value S, err error) {
+				value, reply, err = apply(old, index, req)
+				return value, err
+			})
+			if err == nil {
+				spoil = c.takeSpoiler()
+			}
+			return err
+		})
+		if spoil != nil {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			return nil, spoil(p.node)
+		}
+		return reply, err
+	})
+}
+
+// awaitQuorum waits until n, which takes itself for the leader, can commit or
+// has stepped down.
+func (c *Cluster) awaitQuorum(ctx context.Context, n *node) error {
+	leads := false
+	err := c.await(ctx, func() bool {
+		leads = c.leads(n)
+		return leads || n.leader != n
+	})
+	if err == nil && !leads {
+		return errLeadershipLost
+	}
+	return err
+}
+
+func (c *Cluster) takeSpoiler() func(receiver *node) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.afterCommit) == 0 {
+		return nil
+	}
+	spoil := c.afterCommit[0]
+	c.afterCommit = c.afterCommit[1:]
+	return spoil
+}

@@ -57,7 +57,11 @@ func (f *tokenFile) get(ctx context.Context) (Secret, error) {
 	return f.token, f.err
 }
 
-var uuid = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+var (
+	uuid = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+	// Visible ASCII, less what gives away JSON or NAME=value. Base64 may end in "=".
+	bareToken = regexp.MustCompile(`^[^[:^graph:]"=]+=*$`)
+)
 
 func readToken(path string) (Secret, error) {
 	text, err := readText(path)
@@ -74,7 +78,7 @@ func readToken(path string) (Secret, error) {
 	switch {
 	case token == "":
 		return "", fmt.Errorf("token file: %s is empty", path)
-	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' }):
+	case !bareToken.MatchString(token):
 		return "", fmt.Errorf("token file: %s must hold the token alone, but has several words or lines, or characters that no token has", path)
 	}
 	return Secret(token), nil

@@ -70,8 +70,8 @@ func (c *Cluster) Wait(ctx context.Context) error {
 }
 
 type raftPeer struct {
-	ID, Node, Address string
-	Voter             bool
+	ID, Address string
+	Voter       bool
 }
 
 // peers is not a stale read, so it also proves that s reaches the leader.
@@ -168,15 +168,18 @@ func (c *Cluster) expel(ctx context.Context, s *Server) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(peers, func(p raftPeer) bool { return p.Address == s.RPC }) {
+	i := slices.IndexFunc(peers, func(p raftPeer) bool { return p.Address == s.RPC })
+	if i < 0 {
 		return nil
 	}
-	// Through gossip: a peer removed from Raft alone is added back while it counts as alive.
-	path := fmt.Sprintf("/v1/agent/force-leave?node=%s.%s", s.Name, c.cfg.Region)
+	// Gossip alone takes half a minute, and Raft alone adds back a peer that gossip thinks alive.
+	leave := fmt.Sprintf("/v1/agent/force-leave?node=%s.%s", s.Name, c.cfg.Region)
 	if c.cfg.Product == Consul {
-		path = "/v1/agent/force-leave/" + s.Name
+		leave = "/v1/agent/force-leave/" + s.Name
 	}
-	return errors.Join(fmt.Errorf("%s is still a peer", s.Name), c.api(ctx, leader, http.MethodPut, path, nil, nil))
+	return errors.Join(fmt.Errorf("%s is still a peer", s.Name),
+		c.api(ctx, leader, http.MethodPut, leave, nil, nil),
+		c.api(ctx, leader, http.MethodDelete, "/v1/operator/raft/peer?id="+peers[i].ID, nil, nil))
 }
 
 // until repeats check until it passes, a server crashes or time runs out.

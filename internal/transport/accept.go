@@ -1,0 +1,132 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/rpc"
+)
+
+const (
+	// greetingTimeout bounds a client's opening bytes and TLS handshake.
+	greetingTimeout = 10 * time.Second
+	// clientKeepAlive makes a server ping after 30 s of silence, as Nomad does, and hang up after 60.
+	clientKeepAlive = time.Minute
+)
+
+// Acceptor sets up a server's connections.
+type Acceptor struct {
+	Spec *dialect.Spec
+	// TLS is nil for plain TCP. Otherwise TLS is required.
+	TLS func() (*tls.Config, error)
+	// MaxStreams ends a connection whose client keeps more streams open.
+	MaxStreams int
+}
+
+// callee is the state that only a server's end of a connection has. Conn.mu guards it.
+type callee struct {
+	maxStreams int
+	unaccepted int
+}
+
+// Accept reads a client's opening bytes. It closes raw on failure, or if ctx ends first.
+func (a *Acceptor) Accept(ctx context.Context, raw net.Conn) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { closeSocket(raw, false) })
+	wire, err := a.greet(raw)
+	if !stop() {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		hangUp(raw)
+		return nil, err
+	}
+	c := newConn(a.Spec, raw, wire, clientKeepAlive, 0)
+	c.callee = &callee{maxStreams: a.MaxStreams}
+	c.live.enter(false) // a server never closes a connection for being idle
+	return c, c.start(wire, yamux.Server)
+}
+
+// hangUp closes a connection that has unread bytes. A plain close would reset it,
+// and the reset could overtake a TLS alert that tells the client why.
+func hangUp(raw net.Conn) {
+	if socket, ok := raw.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
+		_ = raw.SetReadDeadline(time.Now().Add(250 * time.Millisecond))
+		_, _ = io.CopyN(io.Discard, raw, inboxSize)
+	}
+	closeSocket(raw, false)
+}
+
+func (a *Acceptor) greet(wire net.Conn) (net.Conn, error) {
+	if a.TLS != nil {
+		if err := expectByte(wire, a.Spec.TLSByte, "TLS"); err != nil {
+			return nil, err
+		}
+		config, err := a.TLS()
+		if err == nil && config == nil {
+			err = errors.New("it returned no configuration")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("server.Config.TLS: %w", err)
+		}
+		wire = tls.Server(wire, config)
+	}
+	return wire, expectByte(wire, a.Spec.ModeByte, a.Spec.Name+" RPC")
+}
+
+func expectByte(r io.Reader, want byte, meaning string) error {
+	var got [1]byte
+	if _, err := io.ReadFull(r, got[:]); err != nil {
+		return err
+	}
+	if got[0] != want {
+		return fmt.Errorf("the client opened with %#02x, not %#02x for %s", got[0], want, meaning)
+	}
+	return nil
+}
+
+// admit registers a stream that the client opens. The caller holds c.mu.
+func (c *Conn) admit(id uint32) (*Stream, error) {
+	switch {
+	case c.streams[id] != nil:
+		return nil, fmt.Errorf("%w: stream %d was opened twice", rpc.ErrMalformed, id)
+	case len(c.streams) >= c.callee.maxStreams, c.callee.unaccepted >= acceptBacklog:
+		return nil, fmt.Errorf("%w: the client opened too many streams", rpc.ErrTooLarge)
+	}
+	s := newStream(c, id)
+	s.ctx, s.cancel = context.WithCancel(c.ctx)
+	c.streams[id] = s
+	c.callee.unaccepted++
+	return s, nil
+}
+
+// AcceptStream waits for the client's next stream. It fails when the connection has ended.
+func (c *Conn) AcceptStream() (*Stream, error) {
+	mux, err := c.session.AcceptStreamWithContext(c.ctx)
+	if err != nil {
+		c.lose(err)
+		return nil, c.Err()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.callee.unaccepted--
+	s := c.streams[mux.StreamID()]
+	s.mux = mux
+	return s, nil
+}
+
+// GoAway asks the client to leave. yamux is not told, as it would reset the streams
+// that are already on their way, and leave their writes in doubt.
+func (c *Conn) GoAway() { c.out.send(frame{kind: kindGoAway}) }
+
+// Flushed reports whether all that was written has been handed to the socket.
+func (c *Conn) Flushed() bool { return c.out.backlog.Load() == 0 }

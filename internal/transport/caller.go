@@ -1,0 +1,157 @@
+package transport
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxOpens bounds the streams that the server has yet to acknowledge. It resets those past 256.
+	maxOpens = 128
+	// maxIdleStreams bounds the streams kept for reuse. Each costs the server a goroutine.
+	maxIdleStreams = 128
+	// MaxAbandoned is how many streams the server may keep after we closed them,
+	// beyond the most calls that the connection has carried at once. Nomad and Consul
+	// keep a cancelled poll until its wait ends, or the connection does.
+	MaxAbandoned = 1024
+)
+
+// caller is the state that only a client's end of a connection has.
+type caller struct {
+	maxReplyBytes int
+
+	idle         chan *Stream
+	opens        chan struct{} // one for each open in flight
+	acknowledged atomic.Uint64
+	closing      atomic.Int64 // streams closed here and not yet there
+	lastID       uint32       // guarded by Conn.mu
+
+	recalled  atomic.Pointer[Superseded] // a new pointer for each recall
+	drained   atomic.Pointer[Superseded]
+	draining  chan struct{}
+	drainOnce sync.Once
+}
+
+func newCaller(maxReplyBytes int) *caller {
+	return &caller{
+		maxReplyBytes: maxReplyBytes,
+		idle:          make(chan *Stream, maxIdleStreams),
+		opens:         make(chan struct{}, maxOpens),
+		draining:      make(chan struct{}),
+	}
+}
+
+// Recall ends the reads and polls whose reply has not begun, so that they are sent again.
+func (c *Conn) Recall(why Superseded) {
+	c.caller.recalled.Store(&why)
+	c.wakeStreams()
+}
+
+// Drain recalls all exchanges but writes, refuses new ones, and closes the
+// connection when the last has ended.
+func (c *Conn) Drain(why *Superseded) {
+	c.caller.drainOnce.Do(func() {
+		c.caller.drained.Store(why)
+		close(c.caller.draining)
+		c.wakeStreams()
+		if c.live.unused() {
+			c.Close(why)
+		}
+	})
+}
+
+// Draining is closed when the connection starts to drain.
+func (c *Conn) Draining() <-chan struct{} { return c.caller.draining }
+
+// Unusable is why the connection takes no new exchanges, or nil if it does.
+func (c *Conn) Unusable() error {
+	if why := c.caller.drained.Load(); why != nil {
+		return why
+	}
+	return c.Err()
+}
+
+// reserve takes an idle stream, or else (returning nil) the right to open one.
+func (c *Conn) reserve(ctx context.Context, reuse bool, until time.Time) (*Stream, error) {
+	var idle chan *Stream
+	if reuse {
+		idle = c.caller.idle
+	}
+	for {
+		s, err := c.take(ctx, idle, until)
+		if s == nil || !s.is(closedThere) && s.unread.Load() == 0 {
+			return s, err
+		}
+		c.closeStream(s) // the server closed it, or spoke out of turn
+	}
+}
+
+func (c *Conn) take(ctx context.Context, idle chan *Stream, until time.Time) (*Stream, error) {
+	select {
+	case s := <-idle:
+		return s, nil
+	default:
+	}
+	select {
+	case c.caller.opens <- struct{}{}:
+		return nil, nil
+	default:
+	}
+	timer := time.NewTimer(time.Until(until))
+	defer timer.Stop()
+	select {
+	case s := <-idle:
+		return s, nil
+	case c.caller.opens <- struct{}{}:
+		return nil, nil
+	case <-c.Done():
+		return nil, c.Err()
+	case <-c.Draining():
+		return nil, c.Unusable()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-timer.C:
+		return nil, ErrOverdue
+	}
+}
+
+// open uses the right that reserve gave.
+func (c *Conn) open() (*Stream, error) {
+	// The server can answer before OpenStream returns, so the stream is registered
+	// first. yamux numbers them 1, 3, 5...: whichever number this call then gets,
+	// it or a concurrent one has registered.
+	c.mu.Lock()
+	c.caller.lastID += 2
+	s := newStream(c, c.caller.lastID-1)
+	s.state.Store(unacknowledged)
+	c.streams[s.id] = s
+	c.mu.Unlock()
+
+	mux, err := c.session.OpenStream()
+	if err != nil {
+		c.lose(err)
+		return nil, c.Err()
+	}
+	c.mu.Lock()
+	s = c.streams[mux.StreamID()]
+	c.mu.Unlock()
+	s.mux = mux
+	return s, nil
+}
+
+// recycle keeps a stream for the next call, if there is room.
+func (c *Conn) recycle(s *Stream) {
+	s.Release()
+	select {
+	case c.caller.idle <- s:
+	default:
+		c.closeStream(s)
+	}
+}
+
+func (c *Conn) closeStream(s *Stream) {
+	c.caller.closing.Add(1)
+	s.Close()
+}

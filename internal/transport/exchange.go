@@ -1,0 +1,252 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/header"
+	"github.com/punctual/punctual/rpc"
+)
+
+// Mode is what kind of request an exchange carries.
+type Mode uint8
+
+const (
+	// Read may be recalled.
+	Read Mode = iota
+	// Write is never recalled, and is not sent on a connection that may be dead.
+	Write
+	// Subscription is answered by any number of frames. Only a drain ends it early.
+	Subscription
+)
+
+// Exchange is one request and its reply: Begin, Send, Receive, and in every case End.
+// It may be copied to another goroutine, which then owns it.
+type Exchange struct {
+	conn     *Conn
+	stream   *Stream // nil until Send, if one has to be opened
+	recalled *Superseded
+	mode     Mode
+	reserved bool
+	sent     bool
+	cutShort bool
+	headed   bool // the reply's header has been read
+	reusable bool
+	parked   bool
+}
+
+// Reply is a server's answer. Its body is valid until the exchange is used again.
+type Reply struct {
+	// Failure is the server's error text. If there is one, the body means nothing.
+	Failure string
+	Body    codec.Value
+}
+
+// Begin waits until the connection can take a request. The request is encoded
+// after that, so that the wait which it asks for is up to date.
+func (x *Exchange) Begin(ctx context.Context, c *Conn, mode Mode, until time.Time) error {
+	*x = Exchange{conn: c, mode: mode}
+	c.live.enter(mode == Write)
+	c.busy.Add(1)
+	if err := c.Unusable(); err != nil {
+		return err
+	}
+	if mode == Write && c.live.silence() > c.live.keepAlive {
+		if err := c.confirm(ctx, until); err != nil {
+			return err
+		}
+	}
+	x.recalled = c.caller.recalled.Load()
+	var err error
+	if x.stream, err = c.reserve(ctx, mode != Subscription, until); err != nil {
+		return err
+	}
+	x.reserved, x.reusable = true, true
+	return c.Unusable()
+}
+
+// confirm makes sure that the server is still there, so that a dead connection costs a write no doubt.
+func (c *Conn) confirm(ctx context.Context, until time.Time) error {
+	timer := time.NewTimer(time.Until(until))
+	defer timer.Stop()
+	select {
+	case <-c.live.ping():
+		return nil
+	case <-c.Done():
+		return c.Err()
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-timer.C:
+		return ErrOverdue
+	}
+}
+
+// Request returns a buffer with the start of a request, to which its body is appended.
+func (x *Exchange) Request(method string) *Buffer {
+	b := NewBuffer()
+	if x.mode == Subscription {
+		b.Bytes = header.AppendStreamOpen(append(b.Bytes, dialect.FrameStream), method)
+		return b
+	}
+	seq := uint64(1)
+	if x.stream != nil {
+		seq += x.stream.seq
+	} else if x.conn.spec.TypedStreams {
+		b.Bytes = append(b.Bytes, dialect.CallStream)
+	}
+	b.Bytes = header.AppendRequest(b.Bytes, seq, method)
+	return b
+}
+
+// Send hands the request to the connection.
+func (x *Exchange) Send(ctx context.Context, request []byte, until time.Time) (err error) {
+	if x.stream == nil {
+		x.reserved = false
+		if x.stream, err = x.conn.open(); err != nil {
+			return err
+		}
+	}
+	s := x.stream
+	s.seq++
+	s.wrote, x.reusable = false, false
+	for {
+		request, err = s.write(request)
+		x.sent = s.wrote
+		if err != nil || len(request) == 0 {
+			return err
+		}
+		failure := cmp.Or(s.failure(), x.superseded())
+		if x.Begun() {
+			x.cutShort = true // the server has answered without reading it all: too large, say
+			return nil
+		}
+		if failure != nil {
+			return failure
+		}
+		if err = s.awaitRoom(ctx, until); err != nil {
+			return err
+		}
+	}
+}
+
+// Park says that the reply may take minutes, so that the stream holds no buffer meanwhile.
+func (x *Exchange) Park() {
+	if !x.parked {
+		x.parked = true
+		x.conn.busy.Add(-1)
+	}
+	x.stream.mux.Shrink()
+}
+
+// Sent reports whether any byte of the request was handed to the connection.
+func (x *Exchange) Sent() bool { return x.sent }
+
+// Begun reports whether part of the reply, or of the next frame, has arrived.
+func (x *Exchange) Begun() bool {
+	s := x.stream
+	return s.in.partial() || s.unread.Load() > 0 || x.headed && x.mode != Subscription
+}
+
+// Receive waits for the reply, or a subscription's next frame. It gives
+// [ErrOverdue] at until; a reply that is still arriving then has up to limit.
+// A zero time sets no bound.
+func (x *Exchange) Receive(ctx context.Context, until, limit time.Time) (Reply, error) {
+	for {
+		reply, ok, err := x.advance()
+		if ok || err != nil {
+			return reply, err
+		}
+		wakeAt := until
+		if !x.Begun() {
+			if err := x.superseded(); err != nil {
+				return Reply{}, err
+			}
+		} else if stalledAt := time.Now().Add(x.conn.live.keepAlive); stalledAt.After(until) {
+			wakeAt = stalledAt
+			if !limit.IsZero() && limit.Before(stalledAt) {
+				wakeAt = limit
+			}
+		}
+		if err := x.stream.await(ctx, wakeAt); err != nil {
+			return Reply{}, err
+		}
+	}
+}
+
+// advance reads what has arrived.
+func (x *Exchange) advance() (Reply, bool, error) {
+	s := x.stream
+	if !x.headed {
+		value, ok, err := s.next(maxHeaderBytes)
+		if !ok {
+			return Reply{}, false, err
+		}
+		head, err := s.parseHeader(value)
+		if err != nil {
+			return Reply{}, false, err
+		}
+		if x.mode != Subscription && head.Seq != s.seq {
+			return Reply{}, false, fmt.Errorf("%w: the reply to request %d came for request %d", rpc.ErrMalformed, head.Seq, s.seq)
+		}
+		x.headed = true
+		if head.Error != "" {
+			// After some errors the server closes the stream, so it is not reused, and the body is of no interest.
+			return Reply{Failure: head.Error}, true, nil
+		}
+	}
+	body, ok, err := s.next(x.conn.caller.maxReplyBytes)
+	if !ok {
+		s.Release()
+		return Reply{}, false, err
+	}
+	x.reusable = x.mode != Subscription && !x.cutShort && !s.in.partial()
+	return Reply{Body: body}, true, nil
+}
+
+func (x *Exchange) superseded() error {
+	if x.mode == Write {
+		return nil
+	}
+	if why := x.conn.caller.drained.Load(); why != nil {
+		return why
+	}
+	if why := x.conn.caller.recalled.Load(); why != x.recalled && x.mode == Read {
+		return why
+	}
+	return nil
+}
+
+// End releases all that the exchange holds. On one that has ended it does nothing.
+func (x *Exchange) End() {
+	c := x.conn
+	if c == nil {
+		return
+	}
+	switch {
+	case x.stream != nil && x.reusable:
+		c.recycle(x.stream)
+	case x.stream != nil:
+		c.closeStream(x.stream)
+	case x.reserved:
+		<-c.caller.opens
+	}
+	if x.mode == Write && x.sent && !x.headed {
+		// If this goes unanswered the connection is given up, and the write's bytes with it.
+		c.live.ping()
+	}
+	if !x.parked {
+		c.busy.Add(-1)
+	}
+	users, peak := c.live.leave(x.mode == Write)
+	if c.caller.closing.Load() > int64(MaxAbandoned+peak) {
+		c.Drain(errAbandoned)
+	}
+	if why := c.caller.drained.Load(); why != nil && users == 0 {
+		c.Close(why)
+	}
+	*x = Exchange{}
+}

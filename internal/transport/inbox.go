@@ -1,0 +1,123 @@
+package transport
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/punctual/punctual/rpc"
+)
+
+const inboxSize = 32 << 10
+
+// inbox is what yamux reads from. It passes on whole frames only, splitting one
+// that has arrived in part, because yamux locks a stream while it reads its frame.
+type inbox struct {
+	conn   *Conn
+	source io.Reader
+	buf    []byte
+	ready  []byte // frames that yamux has yet to read
+	carry  []byte // the header, or part of it, that the next bytes belong to
+	news   []news // what ready brings
+}
+
+// news is what one frame brought to a stream.
+type news struct {
+	stream *Stream
+	frame  frame
+}
+
+func newInbox(conn *Conn, source io.Reader) *inbox {
+	return &inbox{conn: conn, source: source, buf: make([]byte, inboxSize), carry: make([]byte, 0, frameSize)}
+}
+
+func (in *inbox) Read(p []byte) (int, error) {
+	for len(in.ready) == 0 {
+		// yamux asks for more, so it has filed all that it was given.
+		for _, n := range in.news {
+			n.stream.hear(n.frame)
+		}
+		clear(in.news)
+		in.news = in.news[:0]
+
+		if err := in.fill(); err != nil {
+			in.conn.lose(err)
+			return 0, err
+		}
+	}
+	n := copy(p, in.ready)
+	in.ready = in.ready[n:]
+	return n, nil
+}
+
+// fill reads once, and leaves in ready the frames that are meant for yamux.
+func (in *inbox) fill() error {
+	carried := copy(in.buf, in.carry)
+	n, err := in.source.Read(in.buf[carried:])
+	if n == 0 {
+		return err
+	}
+	in.conn.live.hear()
+
+	in.ready, in.carry = in.buf[:0], in.carry[:0]
+	rest := in.buf[:carried+n]
+	for len(rest) >= frameSize {
+		f, size := parseFrame(rest), frameSize
+		if !f.valid() {
+			return fmt.Errorf("%w: not a yamux frame: % x", rpc.ErrMalformed, rest[:frameSize])
+		}
+		if f.hasBody() {
+			if len(rest) == frameSize {
+				break
+			}
+			f = in.split(f, rest)
+			size += int(f.length)
+		}
+		keep, err := in.route(f)
+		if err != nil {
+			return err
+		}
+		if keep {
+			in.ready = append(in.ready, rest[:size]...)
+		}
+		rest = rest[size:]
+	}
+	in.carry = append(in.carry, rest...)
+	return nil
+}
+
+// split cuts the frame at the start of b down to the part of its body that b
+// holds, and carries a header for the remainder.
+func (in *inbox) split(f frame, b []byte) frame {
+	arrived := uint32(len(b) - frameSize)
+	if arrived >= f.length {
+		return f
+	}
+	const closing = flagFIN | flagRST
+	in.carry = frame{flags: f.flags & closing, stream: f.stream, length: f.length - arrived}.append(in.carry)
+	f.flags &^= closing
+	f.length = arrived
+	f.append(b[:0])
+	return f
+}
+
+// route acts on a frame, and reports whether yamux should see it too.
+func (in *inbox) route(f frame) (keep bool, err error) {
+	switch {
+	case f.kind == kindPing && f.flags&flagSYN != 0:
+		in.conn.live.answer(f.length) // yamux would start a goroutine for each
+	case f.kind == kindPing:
+		in.conn.live.pong(f.length)
+	case f.kind == kindGoAway && f.length != 0:
+		return false, fmt.Errorf("the peer ended the session with yamux error %d", f.length)
+	case f.kind == kindGoAway:
+		in.conn.peerLeaving()
+	default:
+		stream, err := in.conn.streamFor(f)
+		if stream == nil {
+			return false, err
+		}
+		in.news = append(in.news, news{stream, f})
+		return true, nil
+	}
+	return false, nil
+}

@@ -1,0 +1,196 @@
+package transport
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// liveness ends a connection that is in use and silent, and one that is long out
+// of use. Any byte received is a sign of life, so a slow link that is delivering a
+// large reply is left alone, and pings are sent only into silence.
+type liveness struct {
+	conn        *Conn
+	keepAlive   time.Duration
+	idleTimeout time.Duration
+	born        time.Time
+	wake        signal
+
+	heardAt    atomic.Int64 // as an age
+	reads      atomic.Uint64
+	unanswered atomic.Bool // a call began after the last byte was received
+
+	mu        sync.Mutex
+	users     int
+	peak      int // of users
+	writers   int
+	busySince time.Duration
+	dozing    bool // the supervisor must be woken for the next call
+	lastPing  uint32
+	pinged    chan struct{} // closed by the answer to lastPing; nil if that has come
+}
+
+func newLiveness(c *Conn, keepAlive, idleTimeout time.Duration) *liveness {
+	return &liveness{conn: c, keepAlive: keepAlive, idleTimeout: idleTimeout, born: time.Now(), wake: newSignal()}
+}
+
+func (l *liveness) age() time.Duration { return time.Since(l.born) }
+
+func (l *liveness) hear() {
+	l.heardAt.Store(int64(l.age()))
+	l.reads.Add(1)
+	l.unanswered.Store(false)
+}
+
+// silence is how long ago the last byte was received.
+func (l *liveness) silence() time.Duration { return l.age() - time.Duration(l.heardAt.Load()) }
+
+// inUse also holds after a call was given up with no sign of life, or else a run
+// of impatient callers would never find out that the connection is dead.
+func (l *liveness) inUse() bool { return l.users > 0 || l.pinged != nil || l.unanswered.Load() }
+
+// enter counts a call in.
+func (l *liveness) enter(write bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.inUse() {
+		l.busySince = l.age()
+	}
+	l.unanswered.Store(true)
+	l.users++
+	l.peak = max(l.peak, l.users)
+	if write {
+		l.writers++
+	}
+	if l.dozing {
+		l.dozing = false
+		l.wake.raise()
+	}
+}
+
+// leave counts a call out, and returns how many remain and the most there have been.
+func (l *liveness) leave(write bool) (users, peak int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.users--
+	if write {
+		l.writers--
+	}
+	return l.users, l.peak
+}
+
+func (l *liveness) unused() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.users == 0
+}
+
+// mayHoldWrite reports whether part of a write may not have reached the peer.
+func (l *liveness) mayHoldWrite() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.writers > 0 || l.pinged != nil
+}
+
+// ping returns a channel that is closed once the peer has received all that was
+// sent before. Until then the connection is in use.
+func (l *liveness) ping() <-chan struct{} {
+	l.mu.Lock()
+	if l.pinged == nil {
+		l.pinged = make(chan struct{})
+	}
+	l.lastPing++
+	id, answered := l.lastPing, l.pinged
+	l.mu.Unlock()
+	l.conn.out.send(frame{kind: kindPing, flags: flagSYN, length: id})
+	return answered
+}
+
+func (l *liveness) pong(id uint32) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if id == l.lastPing && l.pinged != nil {
+		close(l.pinged)
+		l.pinged = nil
+	}
+}
+
+// answer echoes the peer's ping, unless it is not reading the answers.
+func (l *liveness) answer(id uint32) {
+	if l.conn.out.backlog.Load() < backlogCeiling/2 {
+		l.conn.out.send(frame{kind: kindPing, flags: flagACK, length: id})
+	}
+}
+
+// supervise returns when the connection has ended.
+func (l *liveness) supervise() {
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	sleep := func(d time.Duration, wake signal) {
+		timer.Reset(d)
+		select {
+		case <-timer.C:
+		case <-wake:
+		case <-l.conn.Done():
+		}
+	}
+
+	half := l.keepAlive / 2
+	var opens openProgress
+	for l.conn.Err() == nil {
+		l.mu.Lock()
+		inUse, busyFor := l.inUse(), l.age()-l.busySince
+		l.dozing = !inUse
+		l.mu.Unlock()
+
+		switch silence := min(l.silence(), busyFor); {
+		case !inUse:
+			sleep(l.idleTimeout, l.wake)
+			l.closeIfStillUnused()
+		case opens.stuckFor(l.conn.caller, l.age()) >= l.keepAlive:
+			l.conn.lose(fmt.Errorf("the server has accepted no stream for %v", l.keepAlive))
+		case silence < half:
+			sleep(half-silence, nil)
+		default:
+			// The ping always gets its half, so that a pause of our own process kills nothing.
+			reads := l.reads.Load()
+			l.ping()
+			sleep(half, nil)
+			if l.reads.Load() == reads {
+				l.conn.lose(fmt.Errorf("the peer was silent for %v", l.keepAlive))
+			}
+		}
+	}
+}
+
+func (l *liveness) closeIfStillUnused() {
+	l.mu.Lock()
+	unused := l.dozing
+	select {
+	case <-l.wake: // raised just as the timer fired; it must not cut the next doze short
+	default:
+	}
+	l.mu.Unlock()
+	if unused {
+		l.conn.Drain(ErrIdle) // not Close: a call may be entering right now
+	}
+}
+
+// openProgress notices a session that answers pings but acknowledges no opens.
+type openProgress struct {
+	stuck        bool
+	since        time.Duration
+	acknowledged uint64
+}
+
+func (p *openProgress) stuckFor(c *caller, now time.Duration) time.Duration {
+	if c == nil || len(c.opens) < cap(c.opens) {
+		p.stuck = false
+		return 0
+	}
+	if acknowledged := c.acknowledged.Load(); !p.stuck || acknowledged != p.acknowledged {
+		*p = openProgress{stuck: true, since: now, acknowledged: acknowledged}
+	}
+	return now - p.since
+}

@@ -1,0 +1,80 @@
+package transport
+
+import (
+	"context"
+	"time"
+
+	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/header"
+)
+
+// stallTimeout is how long a server waits on a client that is in the middle of
+// sending a request, or of reading a reply.
+const stallTimeout = 30 * time.Second
+
+// Context ends when either end closes a server's stream, or its connection ends.
+func (s *Stream) Context() context.Context { return s.ctx }
+
+// ReadType returns the stream's first byte, in a dialect that has one.
+func (s *Stream) ReadType() (byte, error) {
+	if !s.conn.spec.TypedStreams {
+		return dialect.CallStream, nil
+	}
+	for {
+		failure := s.failure()
+		if err := s.pull(); err != nil {
+			return 0, err
+		}
+		if s.in.partial() {
+			s.in.start++
+			return s.in.buf.Bytes[0], nil
+		}
+		if failure != nil {
+			return 0, failure
+		}
+		if err := s.await(context.Background(), time.Now().Add(stallTimeout)); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// ReadHeader waits for the next request, for as long as the stream is open. The
+// header's Method is valid until the stream is read again.
+func (s *Stream) ReadHeader() (header.Header, error) {
+	value, err := s.read(maxHeaderBytes, false)
+	if err != nil {
+		return header.Header{}, err
+	}
+	return s.parseHeader(value)
+}
+
+// ReadBody waits for the body that follows a header. It is valid until [Stream.Release].
+func (s *Stream) ReadBody(maxBytes int) (codec.Value, error) { return s.read(maxBytes, true) }
+
+func (s *Stream) read(maxBytes int, expected bool) (codec.Value, error) {
+	for {
+		value, ok, err := s.next(maxBytes)
+		if ok || err != nil {
+			return value, err
+		}
+		s.Release()
+		if !expected && !s.in.partial() {
+			<-s.ready
+		} else if err := s.await(context.Background(), time.Now().Add(stallTimeout)); err != nil {
+			return value, err
+		}
+	}
+}
+
+// Write sends a reply or a frame.
+func (s *Stream) Write(p []byte) (err error) {
+	for {
+		if p, err = s.write(p); err != nil || len(p) == 0 {
+			return err
+		}
+		if err = s.awaitRoom(context.Background(), time.Now().Add(stallTimeout)); err != nil {
+			return err
+		}
+	}
+}

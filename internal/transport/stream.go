@@ -1,0 +1,204 @@
+package transport
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// chunkSize keeps one large message from filling the outbox ahead of all others.
+const chunkSize = 64 << 10
+
+// The bits of Stream.state.
+const (
+	unacknowledged = 1 << iota // opened by us, and holding one of caller.opens
+	closedHere
+	closedThere
+	reset
+
+	closedBoth = closedHere | closedThere
+)
+
+// Stream is a yamux stream that never blocks inside yamux. One goroutine at a time uses it.
+type Stream struct {
+	conn *Conn
+	id   uint32
+	mux  *yamux.Stream
+
+	// The inbox keeps these up to date, then raises ready.
+	unread atomic.Int64 // bytes that yamux holds for us
+	credit atomic.Int64 // bytes that the peer's window has room for
+	state  atomic.Uint32
+	ready  signal
+
+	timer *time.Timer
+	in    reader
+	seq   uint64 // of the last request sent on it
+	wrote bool   // whether any byte of the current message was handed to yamux
+
+	// On a server, ctx ends when the client closes the stream.
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func newStream(c *Conn, id uint32) *Stream {
+	s := &Stream{conn: c, id: id, ready: newSignal()}
+	s.credit.Store(window)
+	return s
+}
+
+// hear takes note of a frame that yamux has filed.
+func (s *Stream) hear(f frame) {
+	if f.kind == kindData {
+		s.unread.Add(int64(f.length))
+	} else {
+		// Past 4 GiB, the window that yamux counts would wrap and a write would block.
+		if s.credit.Add(int64(f.length)) > 1<<31 {
+			s.conn.lose(errWindowOverflow)
+		}
+	}
+	if f.flags&(flagACK|flagRST) != 0 {
+		s.acknowledge()
+	}
+	if f.flags&flagRST != 0 {
+		s.mark(closedThere | reset)
+	} else if f.flags&flagFIN != 0 {
+		s.mark(closedThere)
+	}
+
+	if s.is(closedHere) {
+		s.discard()
+	} else if f.length > 0 || s.is(closedThere) {
+		s.ready.raise()
+	}
+}
+
+func (s *Stream) is(bit uint32) bool { return s.state.Load()&bit != 0 }
+
+func (s *Stream) mark(bits uint32) {
+	before := s.state.Or(bits)
+	if s.cancel != nil {
+		s.cancel()
+	}
+	if before&closedBoth != closedBoth && (before|bits)&closedBoth == closedBoth {
+		s.conn.forget(s)
+	}
+}
+
+func (s *Stream) acknowledge() {
+	if s.is(unacknowledged) && s.state.And(^uint32(unacknowledged))&unacknowledged != 0 {
+		s.conn.caller.acknowledged.Add(1)
+		<-s.conn.caller.opens
+	}
+}
+
+// Close ends our half of the stream. What the peer still sends is read and
+// dropped as it comes: yamux would keep it for nobody, and the peer would stall.
+func (s *Stream) Close() {
+	s.in.free()
+	s.mux.Close()
+	s.mark(closedHere)
+	s.discard()
+}
+
+func (s *Stream) discard() {
+	if n := s.unread.Swap(0); n > 0 {
+		_, _ = io.CopyN(io.Discard, s.mux, n) // fails only on a stream that was reset
+	}
+	s.mux.Shrink()
+}
+
+// failure is why nothing more will arrive, if that is so.
+func (s *Stream) failure() error {
+	if err := s.conn.Err(); err != nil {
+		return err
+	}
+	if s.is(closedThere) {
+		return ErrStreamEnded
+	}
+	return nil
+}
+
+// write sends as much of p as there is room for, and returns the rest.
+func (s *Stream) write(p []byte) ([]byte, error) {
+	for len(p) > 0 {
+		if err := s.conn.Err(); err != nil {
+			return p, err
+		}
+		if s.is(reset) {
+			return p, ErrStreamEnded
+		}
+		size := min(len(p), chunkSize, int(s.credit.Load()))
+		// Nomad stalls on a stream that is opened and left empty, so a first chunk
+		// does not wait for room. The bound on opens is the bound on these.
+		opening := !s.wrote && s.seq == 1
+		if size == 0 || !opening && !s.conn.out.hasRoom() {
+			break
+		}
+		s.wrote = true // even if the write fails, its frame may go out
+		s.credit.Add(-int64(size))
+		s.conn.out.reserve(size)
+		if _, err := s.mux.Write(p[:size]); err != nil {
+			s.conn.out.free(size)
+			return p, s.explain()
+		}
+		p = p[size:]
+	}
+	return p, nil
+}
+
+// explain replaces an error from yamux, which says "session shutdown" whatever happened.
+func (s *Stream) explain() error {
+	if s.conn.session.IsClosed() {
+		<-s.conn.Done() // yamux is closing the link at this moment
+	}
+	if err := s.conn.Err(); err != nil {
+		return err
+	}
+	return ErrStreamEnded
+}
+
+// awaitRoom waits until write may get further.
+func (s *Stream) awaitRoom(ctx context.Context, until time.Time) error {
+	var room signal
+	if s.credit.Load() > 0 {
+		room = s.conn.out.room
+	}
+	select {
+	case <-s.ready:
+	case <-room:
+		s.conn.out.free(0)
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.after(until):
+		return ErrOverdue
+	}
+	return nil
+}
+
+// await waits for news of the stream or its connection. A zero until sets no limit.
+func (s *Stream) await(ctx context.Context, until time.Time) error {
+	select {
+	case <-s.ready:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.after(until):
+		return ErrOverdue
+	}
+}
+
+func (s *Stream) after(until time.Time) <-chan time.Time {
+	switch {
+	case until.IsZero():
+		return nil
+	case s.timer == nil:
+		s.timer = time.NewTimer(time.Until(until))
+	default:
+		s.timer.Reset(time.Until(until))
+	}
+	return s.timer.C
+}

@@ -1,0 +1,72 @@
+package server
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/punctual/punctual/query"
+)
+
+const (
+	defaultMaxWait = 5 * time.Minute
+	longestWait    = 50 * 365 * 24 * time.Hour // leaves room for jitter
+)
+
+// Block is the server's half of a blocking query; call it from a handler. It runs
+// read now and after each change of index, until the reply's Index is greater than
+// opts.MinQueryIndex or the wait has ended, and returns the last reply.
+//
+// If read leaves the reply's Index at 0, it gets that of index. Set it to that of
+// the item that was read, and polls sleep through changes to other items.
+//
+// The wait is capped at [Config].MaxWait, and up to a sixteenth is added so that
+// polls drift apart. Block fails when the client goes or the server shuts down.
+func Block[Reply any, PReply interface {
+	*Reply
+	query.Reply
+}](ctx context.Context, opts query.Options, index *Index, read func() (*Reply, error)) (*Reply, error) {
+	maxWait, stopping := defaultMaxWait, (<-chan struct{})(nil)
+	if s, ok := ctx.Value(serverKey{}).(*Server); ok {
+		maxWait, stopping = s.config.MaxWait, s.stopping.Done()
+	}
+	var timeout *time.Timer
+	for last := opts.MinQueryIndex == 0; ; {
+		current, changed := index.watch()
+		reply, err := read()
+		if err != nil {
+			return nil, err
+		}
+		if reply == nil {
+			reply = new(Reply)
+		}
+		meta := PReply(reply).QueryMeta()
+		if meta.Index == 0 {
+			meta.Index = current
+		}
+		if last || meta.Index > opts.MinQueryIndex {
+			return reply, nil
+		}
+
+		if timeout == nil {
+			timeout = time.NewTimer(jittered(opts.MaxQueryTime, maxWait))
+		}
+		select {
+		case <-changed:
+		case <-timeout.C:
+			last = true
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-stopping:
+			return nil, errShuttingDown
+		}
+	}
+}
+
+func jittered(asked, maxWait time.Duration) time.Duration {
+	if asked <= 0 {
+		asked = defaultMaxWait
+	}
+	wait := min(asked, maxWait, longestWait)
+	return wait + rand.N(wait/16+1)
+}

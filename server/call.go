@@ -1,0 +1,133 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/header"
+	"github.com/punctual/punctual/internal/text"
+	"github.com/punctual/punctual/internal/transport"
+	"github.com/punctual/punctual/rpc"
+)
+
+// emptyMap is the body that follows an error.
+const emptyMap = 0x80
+
+var errTooManyCalls = Refuse(fmt.Errorf("the server has too many calls in flight: %w", rpc.ErrRateLimited))
+
+// call is the request that a stream is carrying.
+type call struct {
+	server     *Server
+	peer       *peer
+	stream     *transport.Stream
+	ctx        context.Context
+	streamType byte
+
+	seq      uint64
+	method   []byte
+	answered bool // a reply, or a frame, has been written
+	broken   bool // the stream can carry nothing more
+}
+
+// serverKey finds the *Server in a handler's context.
+type serverKey struct{}
+
+func (s *Server) serveStream(p *peer, stream *transport.Stream) {
+	defer stream.Close()
+	streamType, err := stream.ReadType()
+	if err != nil || streamType != dialect.CallStream && streamType != dialect.FrameStream {
+		return
+	}
+	c := &call{server: s, peer: p, stream: stream, streamType: streamType, ctx: context.WithValue(stream.Context(), serverKey{}, s)}
+	for !c.broken {
+		c.answered = false
+		c.broken = streamType == dialect.FrameStream // it carries one request
+		c.serveNext()
+	}
+}
+
+func (c *call) serveNext() {
+	head, err := c.stream.ReadHeader()
+	if err != nil {
+		c.broken = true
+		if errors.Is(err, rpc.ErrMalformed) || errors.Is(err, rpc.ErrTooLarge) {
+			c.seq, c.method = c.seq+1, nil // the number that a client would have used
+			c.fail(Refuse(fmt.Errorf("cannot read the header: %w", err)))
+		}
+		return
+	}
+	route := (*c.server.routes.Load())[routeKey{c.streamType, string(head.Method)}]
+	c.seq = head.Seq
+	if route != nil {
+		c.method = route.method
+	} else {
+		c.method = bytes.Clone(head.Method)
+	}
+
+	c.peer.calls.Add(1)
+	defer c.peer.calls.Add(-1)
+	body, err := c.stream.ReadBody(c.server.config.MaxRequestBytes)
+	switch {
+	case err != nil:
+		c.broken = true
+		err = Refuse(fmt.Errorf("cannot read the request: %w", err))
+	case route == nil:
+		err = fmt.Errorf("rpc: can't find method %.200s", c.method)
+	case c.server.stopping.Err() != nil:
+		err = Refuse(errShuttingDown)
+	default:
+		err = c.run(route, body)
+	}
+	if err != nil && !c.answered {
+		c.fail(err)
+	}
+}
+
+func (c *call) run(route *route, body codec.Value) (err error) {
+	s := c.server
+	defer s.calls.Add(-1)
+	if s.calls.Add(1) > int64(s.config.MaxCalls) {
+		return errTooManyCalls
+	}
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("the handler panicked: %v", value)
+			s.config.Logger.Error("handler panicked", "method", string(c.method), "error", text.Escape(err.Error()), "stack", string(debug.Stack()))
+		}
+	}()
+	return route.serve(ctx, c, body)
+}
+
+// startReply returns a buffer with the header that must precede the next body, if any must.
+func (c *call) startReply(failure string) *transport.Buffer {
+	buf := transport.NewBuffer()
+	if c.streamType == dialect.CallStream {
+		buf.Bytes = header.AppendReply(buf.Bytes, c.seq, c.method, failure)
+	} else if !c.answered {
+		buf.Bytes = header.AppendStreamAck(buf.Bytes, failure)
+	}
+	return buf
+}
+
+func (c *call) write(buf *transport.Buffer) error {
+	c.answered = true
+	err := c.stream.Write(buf.Bytes)
+	c.broken = c.broken || err != nil
+	return err
+}
+
+func (c *call) fail(err error) {
+	buf := c.startReply(c.server.spec.Word(err, errors.As(err, new(refusal))))
+	defer buf.Free()
+	if c.streamType == dialect.CallStream {
+		buf.Bytes = append(buf.Bytes, emptyMap)
+	}
+	_ = c.write(buf) // there is nobody else to tell
+}

@@ -1,0 +1,42 @@
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/punctual/punctual/internal/defaults"
+	"github.com/punctual/punctual/rpc"
+)
+
+// Config configures a [Server]. The zero value of each field means its default.
+type Config struct {
+	// Dialect is [rpc.Nomad] by default.
+	Dialect rpc.Dialect
+	// TLS, if set, is required of every client. It is called for each connection, so certificates can rotate.
+	TLS func() (*tls.Config, error)
+	// Logger hears of panics and of clients that break the protocol. The default is silence.
+	Logger rpc.Logger
+	// MaxWait caps the wait of a blocking query, before jitter. The default is 5 minutes.
+	MaxWait time.Duration
+	// MaxRequestBytes refuses larger requests with [rpc.ErrTooLarge]. The default is 16 MiB.
+	MaxRequestBytes int
+	// MaxConns closes further connections at once. The default is 10,000.
+	MaxConns int
+	// MaxCalls bounds the calls in flight, parked polls included. Further ones are
+	// refused with [rpc.ErrRateLimited], which clients retry. The default is 100,000.
+	MaxCalls int
+}
+
+func (c *Config) complete() error {
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	return errors.Join(
+		defaults.Fill("server.Config.MaxWait", &c.MaxWait, defaultMaxWait),
+		defaults.Fill("server.Config.MaxRequestBytes", &c.MaxRequestBytes, 16<<20),
+		defaults.Fill("server.Config.MaxConns", &c.MaxConns, 10_000),
+		defaults.Fill("server.Config.MaxCalls", &c.MaxCalls, 100_000),
+	)
+}

@@ -1,0 +1,108 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/rpc"
+)
+
+type routeKey struct {
+	streamType byte
+	method     string
+}
+
+// route is a handler with its types hidden.
+type route struct {
+	method []byte
+	serve  func(context.Context, *call, codec.Value) error
+}
+
+// Handle mounts the handler of a method; the server may be serving already. It
+// panics if the method has one.
+//
+// Handlers run concurrently. The context ends when the client gives the call up or
+// is lost. A nil reply is sent as an empty one, and a panic becomes the call's error.
+//
+// The client receives an error's text. If the error wraps one of package rpc's, so
+// does the client's; and a text of Nomad's or Consul's, such as "No cluster leader",
+// means what it means from them. See [Refuse] for errors from writes.
+func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler func(context.Context, *Req) (*Reply, error)) {
+	s.mount(dialect.CallStream, method.Name(), handler != nil, func(ctx context.Context, c *call, body codec.Value) error {
+		req, err := decodeRequest[Req](c, body)
+		if err != nil {
+			return err
+		}
+		reply, err := handler(ctx, req)
+		if err != nil {
+			return err
+		}
+		return send(c, reply)
+	})
+}
+
+// HandleStream mounts the handler of a streaming method, as [Handle] does. The
+// handler calls send for each frame, from one goroutine at a time, and the stream
+// ends when it returns. Its error reaches the client only if it has sent no frame.
+func HandleStream[Req, Frame any](s *Server, method rpc.StreamMethod[Req, Frame], handler func(ctx context.Context, req *Req, send func(*Frame) error) error) {
+	s.mount(dialect.FrameStream, method.Name(), handler != nil, func(ctx context.Context, c *call, body codec.Value) error {
+		req, err := decodeRequest[Req](c, body)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(s.stopping, cancel)()
+		err = handler(ctx, req, func(frame *Frame) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return send(c, frame)
+		})
+		if s.stopping.Err() != nil {
+			return errShuttingDown
+		}
+		return err
+	})
+}
+
+func (s *Server) mount(streamType byte, method string, hasHandler bool, serve func(context.Context, *call, codec.Value) error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key := routeKey{streamType, method}
+	routes := maps.Clone(*s.routes.Load())
+	switch {
+	case !hasHandler:
+		panic(fmt.Sprintf("server: the handler of %s is nil", method))
+	case routes[key] != nil:
+		panic(fmt.Sprintf("server: %s has a handler already", method))
+	}
+	routes[key] = &route{[]byte(method), serve}
+	s.routes.Store(&routes)
+}
+
+func decodeRequest[Req any](c *call, body codec.Value) (*Req, error) {
+	defer c.stream.Release()
+	req := new(Req)
+	if err := codec.Decode(body, req); err != nil {
+		return nil, Refuse(fmt.Errorf("cannot decode the request: %w", err))
+	}
+	return req, nil
+}
+
+func send[Reply any](c *call, reply *Reply) (err error) {
+	if reply == nil {
+		reply = new(Reply)
+	}
+	buf := c.startReply("")
+	defer buf.Free()
+	encoded, err := codec.Append(buf.Bytes, reply)
+	if err != nil {
+		return fmt.Errorf("cannot encode the reply: %w", err)
+	}
+	buf.Bytes = encoded
+	return c.write(buf)
+}

@@ -35,7 +35,8 @@ type Config struct {
 	// names it. If empty, the name is "global" or "dc1" and is not checked.
 	Region string
 
-	// MaxWait caps the wait of a blocking query. The default is the dialect's.
+	// MaxWait caps the wait of a blocking query. The default is 5 minutes for
+	// Nomad and 10 for Consul.
 	MaxWait time.Duration
 
 	// TLS, if set, is the servers' TLS configuration. Set the client's own on
@@ -61,5 +62,6 @@ func (cfg Config) withDefaults() (Config, error) {
 	}
 	cfg.Servers = cmp.Or(cfg.Servers, 3)
 	cfg.Election = cmp.Or(cfg.Election, 2*time.Second)
+	cfg.MaxWait = cmp.Or(cfg.MaxWait, productOf(cfg.Dialect).maxWait)
 	return cfg, nil
 }

@@ -21,7 +21,8 @@ var (
 type product struct {
 	port       int
 	hold       time.Duration // how long a call waits for a leader
-	emptyIndex uint64        // the index of a table that was never written
+	maxWait    time.Duration
+	emptyIndex uint64 // the index of a table that was never written
 
 	forwardPrefix string // marks an error that came from another server
 	dialPrefix    string // marks a failure to reach another server
@@ -41,6 +42,7 @@ func productOf(d rpc.Dialect) product {
 		return product{
 			port:            8300,
 			hold:            7 * time.Second,
+			maxWait:         10 * time.Minute,
 			emptyIndex:      1,
 			forwardPrefix:   "rpc error making call: ",
 			dialPrefix:      "rpc error getting client: ",
@@ -55,6 +57,7 @@ func productOf(d rpc.Dialect) product {
 	return product{
 		port:           4647,
 		hold:           5 * time.Second,
+		maxWait:        5 * time.Minute,
 		forwardPrefix:  "rpc error: ",
 		dialPrefix:     "rpc error: ",
 		forwardsStatus: true,

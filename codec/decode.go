@@ -1,15 +1,204 @@
 package codec
 
 import (
+	"bytes"
+	"encoding"
+	"errors"
 	"fmt"
-
-	msgpack "github.com/hashicorp/go-msgpack/v2/codec"
+	"reflect"
+	"time"
 )
 
-// Decode fills *into from v.
+const outOfRange = "a number out of range"
+
+// Decode fills *into from v. It ignores fields that the type does not declare,
+// and leaves alone those that v does not hold. The result shares no memory with
+// the scanned bytes.
+//
+// A value that would take too much memory fails with [ErrTooLarge], before any
+// of it is allocated. One that does not fit the type fails with [ErrMalformed],
+// and may leave *into partly filled. Both errors name the field.
 func Decode[T any](v Value, into *T) error {
-	if err := msgpack.NewDecoderBytes(v.bytes, handle).Decode(into); err != nil {
-		return fmt.Errorf("%w: does not fit %T", ErrMalformed, into)
+	if into == nil {
+		return errors.New("cannot decode into a nil pointer")
+	}
+	return decode(v, planFor(reflect.TypeFor[T]()), reflect.ValueOf(into).Elem())
+}
+
+func decode(v Value, p *plan, into reflect.Value) error {
+	if v.Len() == 0 {
+		return fmt.Errorf("%w: no value", ErrMalformed)
+	}
+	if f := checkSize(v, p); f != nil {
+		return f
+	}
+	d := decoder{reader: reader{bytes: v.bytes}}
+	if f := d.value(p, into); f != nil {
+		return f
+	}
+	return nil
+}
+
+type decoder struct {
+	reader
+}
+
+func (d *decoder) value(p *plan, v reflect.Value) *fault {
+	if d.bytes[d.pos] == nilByte {
+		d.pos++
+		v.SetZero()
+		return nil
+	}
+	for ; p.shape == shapePointer; p, v = p.elem, v.Elem() {
+		if v.IsNil() {
+			v.Set(reflect.New(p.elem.typ))
+		}
+	}
+	if p.coder != coderPlan || p.shape == shapeInterface {
+		return d.delegate(p, v)
+	}
+
+	it := d.next()
+	if !p.accepts.has(it.family) {
+		return misfit(it.family.String(), p)
+	}
+	switch p.shape {
+	case shapeString:
+		v.SetString(string(d.take(it)))
+	case shapeBool:
+		if it.number > 1 || it.width > 0 {
+			return misfit(it.family.String(), p)
+		}
+		v.SetBool(it.number == 1)
+	case shapeInt:
+		n, ok := it.signed()
+		if !ok || v.OverflowInt(n) {
+			return misfit(outOfRange, p)
+		}
+		v.SetInt(n)
+	case shapeUint:
+		n, ok := it.unsigned()
+		if !ok || v.OverflowUint(n) {
+			return misfit(outOfRange, p)
+		}
+		v.SetUint(n)
+	case shapeFloat:
+		n, ok := it.float()
+		if !ok || v.OverflowFloat(n) {
+			return misfit(outOfRange, p)
+		}
+		v.SetFloat(n)
+	case shapeTime, shapeBinary:
+		if err := unmarshalBinary(v.Addr().Interface(), d.take(it)); err != nil {
+			return refused(p, err)
+		}
+	case shapeSlice, shapeArray:
+		return d.list(p, v, it)
+	case shapeMap:
+		return d.entries(p, v, int(it.number))
+	case shapeStruct:
+		return d.fields(p, v, int(it.number))
+	}
+	return nil
+}
+
+func unmarshalBinary(into any, b []byte) (err error) {
+	if t, ok := into.(*time.Time); ok {
+		return t.UnmarshalBinary(b)
+	}
+	defer recoverInto(&err)
+	return into.(encoding.BinaryUnmarshaler).UnmarshalBinary(bytes.Clone(b)) // it might keep them
+}
+
+func (d *decoder) list(p *plan, v reflect.Value, it item) *fault {
+	n := int(it.number)
+	switch {
+	case p.shape == shapeArray:
+		if n > v.Len() {
+			return misfit(fmt.Sprintf("%d elements", n), p)
+		}
+	case n == 0:
+		v.Set(p.empty)
+	case it.family == familyString:
+		v.SetBytes(bytes.Clone(d.take(it)))
+		return nil
+	default:
+		v.SetZero()
+		v.Grow(n)
+		v.SetLen(n)
+	}
+
+	if it.family == familyString {
+		copy(v.Bytes(), d.take(it))
+		return nil
+	}
+	for i := range n {
+		if f := d.value(p.elem, v.Index(i)); f != nil {
+			return f.atIndex(i)
+		}
+	}
+	return nil
+}
+
+func (d *decoder) entries(p *plan, v reflect.Value, n int) *fault {
+	if v.IsNil() {
+		v.Set(reflect.MakeMapWithSize(p.typ, n))
+	}
+	if n == 0 {
+		return nil
+	}
+	key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
+	for range n {
+		key.SetZero()
+		elem.SetZero()
+		if d.peek() == familyNil {
+			return misfit("nil", p.key).inKey()
+		}
+		if f := d.value(p.key, key); f != nil {
+			return f.inKey()
+		}
+		if p.key.shape != shapeString && !key.Comparable() {
+			return misfit("an array or a map", p.key).inKey()
+		}
+		if f := d.value(p.elem, elem); f != nil {
+			return f.atKey(key)
+		}
+		v.SetMapIndex(key, elem)
+	}
+	return nil
+}
+
+func (d *decoder) fields(p *plan, v reflect.Value, n int) *fault {
+	for range n {
+		key := d.next()
+		if key.family != familyString {
+			return misfit(key.family.String()+" as a key", p)
+		}
+		field := *p.fields.slot(d.take(key))
+		if field == nil {
+			d.skip()
+			continue
+		}
+		fv := field.in(v, d.bytes[d.pos] != nilByte)
+		if !fv.IsValid() {
+			d.skip()
+		} else if f := d.value(field.plan, fv); f != nil {
+			return f.inField(field.name)
+		}
+	}
+	return nil
+}
+
+// delegate has go-msgpack decode the next value.
+func (d *decoder) delegate(p *plan, v reflect.Value) *fault {
+	if p.shape == shapeInterface {
+		if !p.accepts.has(d.peek()) {
+			return misfit(d.peek().String(), p)
+		}
+		v.SetZero() // or go-msgpack would decode into what it holds, which has not been weighed
+	}
+	if err := libraryDecode(d.skip(), v.Addr().Interface()); err != nil {
+		return refused(p, err)
 	}
 	return nil
 }

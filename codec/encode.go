@@ -1,23 +1,224 @@
 package codec
 
 import (
-	"fmt"
-
-	msgpack "github.com/hashicorp/go-msgpack/v2/codec"
+	"encoding"
+	"errors"
+	"reflect"
+	"time"
 )
 
-var handle = func() *msgpack.MsgpackHandle {
-	h := new(msgpack.MsgpackHandle)
-	h.TimeNotBuiltin = true
-	h.RawToString = true
-	return h
-}()
+var errEncode = errors.New("cannot encode")
 
-// Append appends the encoding of *v to dst.
+// Append appends the encoding of *v to dst. If *v holds a channel or a cycle, or
+// a custom marshaller fails or panics, Append returns dst as it was and an error
+// that names the field.
 func Append[T any](dst []byte, v *T) ([]byte, error) {
-	var out []byte
-	if err := msgpack.NewEncoderBytes(&out, handle).Encode(v); err != nil {
-		return dst, fmt.Errorf("cannot encode %T: %w", v, err)
+	if v == nil {
+		return append(dst, nilByte), nil
 	}
-	return append(dst, out...), nil
+	e := encoder{out: dst}
+	if f := e.value(planFor(reflect.TypeFor[T]()), reflect.ValueOf(v).Elem()); f != nil {
+		return dst, f
+	}
+	return e.out, nil
+}
+
+type encoder struct {
+	out   []byte
+	depth int
+}
+
+func (e *encoder) value(p *plan, v reflect.Value) *fault {
+	for hops := 0; p.shape == shapePointer || p.shape == shapeInterface; hops++ {
+		if hops == maxDepth {
+			return tooDeep()
+		}
+		if v = v.Elem(); !v.IsValid() {
+			e.out = append(e.out, nilByte)
+			return nil
+		}
+		if p = p.elem; p == nil {
+			p = planFor(v.Type())
+		}
+	}
+	if k := v.Kind(); (k == reflect.Slice || k == reflect.Map) && v.IsNil() {
+		e.out = append(e.out, nilByte)
+		return nil
+	}
+	if p.coder != coderPlan {
+		return e.delegate(p, v)
+	}
+	return e.byShape(p, v)
+}
+
+func (e *encoder) byShape(p *plan, v reflect.Value) (f *fault) {
+	switch p.shape {
+	case shapeBool:
+		e.out = appendBool(e.out, v.Bool())
+	case shapeInt:
+		e.out = appendInt(e.out, v.Int())
+	case shapeUint:
+		e.out = appendUint(e.out, v.Uint())
+	case shapeFloat:
+		e.out = appendFloat(e.out, v.Float(), p.typ.Size())
+	case shapeString:
+		e.out = appendString(e.out, v.String())
+	case shapeTime:
+		f = e.time(p, v)
+	case shapeBinary:
+		f = e.binary(p, v)
+	case shapeSlice, shapeArray:
+		f = e.list(p, v)
+	case shapeMap:
+		f = e.entries(p, v)
+	case shapeStruct:
+		f = e.fields(p, v)
+	default:
+		f = unsupported(p)
+	}
+	return f
+}
+
+func (e *encoder) time(p *plan, v reflect.Value) *fault {
+	t, _ := reflect.TypeAssert[time.Time](v)
+	var room [16]byte
+	b, err := t.AppendBinary(room[:0])
+	if err != nil {
+		return marshalFailed(p, err)
+	}
+	e.out = appendString(e.out, b)
+	return nil
+}
+
+func (e *encoder) binary(p *plan, v reflect.Value) *fault {
+	b, err := marshalBinary(addressable(v).Addr().Interface().(encoding.BinaryMarshaler))
+	switch {
+	case err != nil:
+		return marshalFailed(p, err)
+	case b == nil:
+		e.out = append(e.out, nilByte)
+	default:
+		e.out = appendString(e.out, b)
+	}
+	return nil
+}
+
+func marshalBinary(m encoding.BinaryMarshaler) (b []byte, err error) {
+	defer recoverInto(&err)
+	return m.MarshalBinary()
+}
+
+func (e *encoder) list(p *plan, v reflect.Value) *fault {
+	if p.elem.typ == byteType {
+		if p.shape == shapeArray {
+			v = addressable(v)
+		}
+		e.out = appendString(e.out, v.Bytes())
+		return nil
+	}
+	if e.depth++; e.depth > maxDepth {
+		return tooDeep()
+	}
+	e.out = appendArrayHeader(e.out, v.Len())
+	for i := range v.Len() {
+		if f := e.value(p.elem, v.Index(i)); f != nil {
+			return f.atIndex(i)
+		}
+	}
+	e.depth--
+	return nil
+}
+
+func (e *encoder) entries(p *plan, v reflect.Value) *fault {
+	if e.depth++; e.depth > maxDepth {
+		return tooDeep()
+	}
+	e.out = appendMapHeader(e.out, v.Len())
+	if p.typ == stringMapType {
+		m, _ := reflect.TypeAssert[map[string]string](v)
+		for key, elem := range m {
+			e.out = appendString(appendString(e.out, key), elem)
+		}
+	} else if v.Len() > 0 {
+		key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
+		for it := v.MapRange(); it.Next(); {
+			key.SetIterKey(it)
+			elem.SetIterValue(it)
+			if f := e.value(p.key, key); f != nil {
+				return f.inKey()
+			}
+			if f := e.value(p.elem, elem); f != nil {
+				return f.atKey(key)
+			}
+		}
+	}
+	e.depth--
+	return nil
+}
+
+func (e *encoder) fields(p *plan, v reflect.Value) *fault {
+	if e.depth++; e.depth > maxDepth {
+		return tooDeep()
+	}
+	fields := p.fields.sorted
+	start, sent := len(e.out), 0
+	e.out = appendMapHeader(e.out, len(fields))
+	body := len(e.out)
+
+	for i := range fields {
+		field := &fields[i]
+		fv := field.in(v, false)
+		if field.omitEmpty {
+			empty, err := isEmpty(fv)
+			if err != nil {
+				return marshalFailed(field.plan, err).inField(field.name)
+			}
+			if empty {
+				continue
+			}
+		}
+		sent++
+		e.out = append(e.out, field.key...)
+		if !fv.IsValid() {
+			e.out = append(e.out, nilByte)
+		} else if f := e.value(field.plan, fv); f != nil {
+			return f.inField(field.name)
+		}
+	}
+
+	if sent < len(fields) { // the right header is no longer than the one written
+		e.out = append(appendMapHeader(e.out[:start], sent), e.out[body:]...)
+	}
+	e.depth--
+	return nil
+}
+
+// delegate has go-msgpack encode v.
+func (e *encoder) delegate(p *plan, v reflect.Value) *fault {
+	if p.typ == rawType { // go-msgpack refuses it too, but quotes it
+		return unsupported(p)
+	}
+	if p.coder == coderLibrary { // a rehearsal finds channels and cycles, and names the field
+		start := len(e.out)
+		if f := e.byShape(p, v); f != nil {
+			return f
+		}
+		e.out = e.out[:start]
+	}
+	out, err := libraryAppend(e.out, addressable(v).Addr().Interface())
+	if err != nil {
+		return marshalFailed(p, err)
+	}
+	e.out = out
+	return nil
+}
+
+// addressable returns v, or a copy if it is held in an interface.
+func addressable(v reflect.Value) reflect.Value {
+	if v.CanAddr() {
+		return v
+	}
+	c := reflect.New(v.Type()).Elem()
+	c.Set(v)
+	return c
 }

@@ -47,6 +47,11 @@ func (f family) String() string {
 	}[f]
 }
 
+// A familySet has one bit for each family.
+type familySet uint16
+
+func (s familySet) has(f family) bool { return s&(1<<f) != 0 }
+
 // A format is what an item's first byte says about it. Every item has a number:
 // a scalar's value, a string's or an extension's length, or a container's count.
 type format struct {

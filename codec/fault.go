@@ -1,0 +1,122 @@
+package codec
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// An error names at most this many steps of a path, and this much of a map key.
+const (
+	maxPathSteps = 16
+	maxKeyBytes  = 64
+)
+
+// A fault is a failure at one place in a value. It gains its path step by step
+// on the way out, so that success pays nothing for it.
+type fault struct {
+	class  error    // ErrTooLarge, ErrMalformed or errEncode
+	path   []string // innermost step first
+	reason string   // never holds a value
+	cause  error    // from a marshaller or go-msgpack, or nil
+}
+
+func (f *fault) Error() string {
+	steps := slices.Clone(f.path)
+	slices.Reverse(steps)
+	if len(steps) > maxPathSteps {
+		steps = slices.Concat(steps[:maxPathSteps-1], []string{".…"}, steps[len(steps)-1:])
+	}
+	if len(steps) == 0 {
+		return fmt.Sprintf("%v: %s", f.class, f.reason)
+	}
+	return fmt.Sprintf("%v: field %s: %s", f.class, strings.TrimPrefix(strings.Join(steps, ""), "."), f.reason)
+}
+
+// Is and As reach the class and the cause. There is no Unwrap, because whatever
+// prints a whole chain would print the cause, which may quote a value.
+func (f *fault) Is(target error) bool { return target == f.class || errors.Is(f.cause, target) }
+
+func (f *fault) As(target any) bool { return errors.As(f.cause, target) }
+
+func (f *fault) inField(name string) *fault { return f.in("." + name) }
+
+func (f *fault) atIndex(i int) *fault { return f.in("[" + strconv.Itoa(i) + "]") }
+
+// atName quotes the key, since a peer may have chosen it.
+func (f *fault) atName(key string) *fault {
+	if len(key) > maxKeyBytes {
+		return f.in("[" + strconv.Quote(key[:maxKeyBytes]) + "…]")
+	}
+	return f.in("[" + strconv.Quote(key) + "]")
+}
+
+func (f *fault) atKey(key reflect.Value) *fault {
+	switch {
+	case key.Kind() == reflect.String:
+		return f.atName(key.String())
+	case key.CanInt():
+		return f.in(fmt.Sprintf("[%d]", key.Int()))
+	case key.CanUint():
+		return f.in(fmt.Sprintf("[%d]", key.Uint()))
+	}
+	return f.in("[…]")
+}
+
+// atEncodedKey is atKey for a key that has not been decoded.
+func (f *fault) atEncodedKey(key []byte) *fault {
+	r := reader{bytes: key}
+	switch it := r.next(); it.family {
+	case familyString:
+		return f.atName(string(r.take(it)))
+	case familyUint:
+		return f.atKey(reflect.ValueOf(it.number))
+	case familyInt:
+		n, _ := it.signed()
+		return f.atKey(reflect.ValueOf(n))
+	}
+	return f.atKey(reflect.Value{})
+}
+
+func (f *fault) inKey() *fault { return f.in("[key]") }
+
+func (f *fault) in(step string) *fault {
+	f.path = append(f.path, step)
+	return f
+}
+
+func misfit(got string, p *plan) *fault {
+	return &fault{class: ErrMalformed, reason: fmt.Sprintf("got %s, want %v", got, p.typ)}
+}
+
+// refused leaves the cause out of the text, as it may quote what it was given.
+func refused(p *plan, cause error) *fault {
+	return &fault{class: ErrMalformed, reason: fmt.Sprintf("not a valid %v", p.typ), cause: cause}
+}
+
+func unsupported(p *plan) *fault {
+	return &fault{class: errEncode, reason: fmt.Sprintf("type %v is not supported", p.typ)}
+}
+
+func marshalFailed(p *plan, cause error) *fault {
+	return &fault{class: errEncode, reason: fmt.Sprintf("%v: %v", p.typ, cause), cause: cause}
+}
+
+func tooDeep() *fault {
+	reason := fmt.Sprintf("nested more than %d deep, or a cycle", maxDepth)
+	return &fault{class: errEncode, reason: reason, cause: ErrTooLarge}
+}
+
+// recoverInto, when deferred, turns a panic in a marshaller into an error.
+func recoverInto(err *error) {
+	switch v := recover().(type) {
+	case nil:
+	case error:
+		*err = fmt.Errorf("panic: %w", v)
+	default:
+		*err = fmt.Errorf("panic: %v", v)
+	}
+}

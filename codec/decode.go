@@ -54,8 +54,11 @@ func (d *decoder) value(p *plan, v reflect.Value) *fault {
 			v.Set(reflect.New(p.elem.typ))
 		}
 	}
-	if p.coder != coderPlan || p.shape == shapeInterface {
+	if p.coder != coderPlan {
 		return d.delegate(p, v)
+	}
+	if p.shape == shapeInterface && p.accepts != 0 {
+		return d.untyped(p, v)
 	}
 
 	it := d.next()
@@ -189,14 +192,43 @@ func (d *decoder) fields(p *plan, v reflect.Value, n int) *fault {
 	return nil
 }
 
+// untyped fills an empty interface, with the types that go-msgpack would choose.
+func (d *decoder) untyped(p *plan, v reflect.Value) *fault {
+	switch d.peek() {
+	case familyArray:
+		return d.boxed(p.asSlice, v)
+	case familyMap:
+		return d.boxed(p.asMap, v)
+	case familyExt:
+		v.SetZero() // or go-msgpack would decode into what it holds
+		return d.delegate(p, v)
+	}
+	var scalar any
+	switch it := d.next(); {
+	case it.family == familyString:
+		scalar = string(d.take(it))
+	case it.family == familyBool:
+		scalar = it.number == 1
+	case it.family == familyFloat:
+		scalar, _ = it.float()
+	case it.family == familyUint && it.width > 0:
+		scalar = it.number
+	default:
+		scalar, _ = it.signed()
+	}
+	v.Set(reflect.ValueOf(scalar))
+	return nil
+}
+
+func (d *decoder) boxed(p *plan, box reflect.Value) *fault {
+	v := reflect.New(p.typ).Elem()
+	f := d.value(p, v)
+	box.Set(v)
+	return f
+}
+
 // delegate has go-msgpack decode the next value.
 func (d *decoder) delegate(p *plan, v reflect.Value) *fault {
-	if p.shape == shapeInterface {
-		if !p.accepts.has(d.peek()) {
-			return misfit(d.peek().String(), p)
-		}
-		v.SetZero() // or go-msgpack would decode into what it holds, which has not been weighed
-	}
 	if err := libraryDecode(d.skip(), v.Addr().Interface()); err != nil {
 		return refused(p, err)
 	}

@@ -76,6 +76,7 @@ func TestMisfitNamesTheFieldAndNotTheValue(t *testing.T) {
 		"field Panics: not a valid codec.panicking":                               object{"Panics": secret},
 		"field Self: not a valid codec.negated":                                   object{"Self": secret},
 		"field Any[key]: got an integer, want string":                             object{"Any": map[int]int{1: 1}},
+		`field Any["t"]: not a valid interface {}`:                                object{"Any": object{"t": &msgpack.RawExt{Tag: 255, Data: []byte("no time")}}},
 		"field Reader: got a string, want io.Reader":                              object{"Reader": secret},
 		"field Queue: got an array, want chan int":                                object{"Queue": make([]int, 100)},
 	} {

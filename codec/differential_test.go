@@ -148,14 +148,18 @@ func TestLongLengthsAreCodedAsByGoMsgpack(t *testing.T) {
 	}
 }
 
-func TestEveryFormatFitsTheScalarsThatItDoesInGoMsgpack(t *testing.T) {
-	for field := range reflect.TypeFor[scalars]().Fields() {
+func TestEveryFormatFitsTheTypesThatItDoesInGoMsgpack(t *testing.T) {
+	type target struct {
+		scalars
+		Any any
+	}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[target]())[1:] {
 		for _, value := range everyFormat {
 			if field.Type.Kind() == reflect.String && formats[value[0]].family == familyArray {
 				continue // see TestStricterThanGoMsgpack
 			}
 			wire := append(appendString([]byte{fixMap | 1}, field.Name), value...)
-			var ours, theirs scalars
+			var ours, theirs target
 			ourErr, theirErr := scanAndDecode(wire, &ours), libraryDecoded(wire, &theirs)
 			assert.Equal(t, theirErr == nil, ourErr == nil, "%x into %v: %v, %v", value, field.Type, ourErr, theirErr)
 			assert.Equal(t, theirs, ours, "%x into %v", value, field.Type)

@@ -150,6 +150,7 @@ func TestWeightIsCloseToWhatIsAllocated(t *testing.T) {
 	}{
 		"jobs":        {encoded(t, sentJobs(1000)), new(jobList[job])},
 		"allocations": {encoded(t, sentAllocs(1000)), new(allocList[*sentAlloc])},
+		"untyped":     {encoded(t, sentAllocs(300)), new(any)},
 		"numbers":     {encoded(t, numbers), new(map[int]int)},
 		"wide rows":   {encoded(t, rows), new(map[string]wide)},
 		"small maps":  {arrayOf(3000, "\x81\xa1a\xa1b"), new([]map[string]string)},
@@ -168,6 +169,6 @@ func TestLongStringsTakeLinearMemory(t *testing.T) {
 	wire := encoded(t, tuple[[]byte]{First: make([]byte, size)})
 
 	assert.Less(t, allocated(func() { assert.NoError(t, into[[][]byte](wire)) }), size+little)
-	assert.Less(t, allocated(func() { assert.NoError(t, into[tuple[[]byte]](wire)) }), size+little)
+	assert.Less(t, allocated(func() { assert.NoError(t, into[tuple[[]byte]](wire)) }), 2*size+little)
 	assert.Greater(t, allocated(func() { assert.NoError(t, libraryDecoded(wire, new(tuple[[]byte]))) }), 8*size, "control")
 }

@@ -9,8 +9,10 @@ import (
 	msgpack "github.com/hashicorp/go-msgpack/v2/codec"
 )
 
-// maxPooledBytes is the largest buffer that an idle encoder keeps.
-const maxPooledBytes = 64 << 10
+const (
+	maxPooledBytes     = 64 << 10 // the largest buffer that an idle encoder keeps
+	maxEmptyExtensions = 1000     // how many go-msgpack may recurse on
+)
 
 // newHandle returns the settings of the servers' own handle.
 func newHandle() *msgpack.MsgpackHandle {
@@ -56,7 +58,6 @@ func libraryAppend(dst []byte, v any) (_ []byte, err error) {
 type libraryDecoder struct {
 	*msgpack.Decoder
 	handle *msgpack.MsgpackHandle
-	stream bytes.Reader
 }
 
 var libraryDecoders = sync.Pool{New: func() any {
@@ -73,21 +74,27 @@ func libraryDecode(value []byte, into any) (err error) {
 	// long string in fixed steps, which takes quadratic time.
 	d.handle.MaxInitLen = len(value)
 
-	if _, ok := into.(*any); ok {
-		d.ResetBytes(value)
-	} else {
-		// Given something else where it wants a map, go-msgpack reads on out of
-		// step, and can find empty extensions inside a string. Only from a stream
-		// does it not recurse on those; nor can it then hand out the input.
-		d.stream.Reset(value)
-		d.Reset(&d.stream)
+	if emptyExtensionsIn(value) > maxEmptyExtensions {
+		d.Reset(bytes.NewReader(value))
+		d.MustDecode(into)
+		return nil // the result may refer to the decoder's scratch space
 	}
+	d.ResetBytes(bytes.Clone(value)) // an unmarshaller might keep part of it
 	d.MustDecode(into)
-
-	d.stream.Reset(nil)
 	d.ResetBytes([]byte{})
 	libraryDecoders.Put(d)
 	return nil
+}
+
+// emptyExtensionsIn counts what looks like an empty extension, inside strings
+// too. Given something else where it wants a map, go-msgpack reads on out of
+// step, and may take those for items. From bytes it recurses on each; from a
+// stream, which is slower, it does not.
+func emptyExtensionsIn(value []byte) (n int) {
+	for _, header := range [...]string{"\xc7\x00", "\xc8\x00\x00", "\xc9\x00\x00\x00\x00"} {
+		n += bytes.Count(value, []byte(header))
+	}
+	return n
 }
 
 // recoverLibrary, when deferred, catches the panics by which go-msgpack and

@@ -1,0 +1,78 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+)
+
+var (
+	calmDials    = promise(6, "no server is dialled more than 20 times in 5 s")
+	oneConn      = promise(11, "at rest the client has one connection, and after Close none")
+	sharedDial   = promise(11, "callers share one dial")
+	onlyFailures = promise(12, "only a transport failure retires a connection")
+	connsLast    = promise(12, "timeouts, cancellations and server errors close no connection")
+	leavesServer = promise(13, "no request goes to a server that was removed")
+	movesPolls   = promise(13, "a poll parked on a server that is removed is sent again")
+)
+
+func (k *checker) checkConnections() {
+	unclosed := slices.ContainsFunc(k.conns, func(c *conn) bool { return c.closed == never })
+	k.expect(oneConn, nil, k.openAtEnd <= 1 && !unclosed, "%d were open at the end; any left after Close: %t", k.openAtEnd, unclosed)
+
+	times := map[string][]moment{}
+	for i, d := range k.dials {
+		times[d.server] = append(times[d.server], d.at)
+		if all := times[d.server]; len(all) > 1 {
+			k.expect(calmDials, nil, len(all) <= 20 || d.at-all[len(all)-21] > 5*time.Second, "%s at %v", d.server, d.at)
+		}
+		if k.quiet(d.at, d.at, nil) {
+			k.expect(sharedDial, nil, i == 0 || !k.quiet(k.dials[i-1].at, d.at, nil), "a second dial at %v", d.at)
+		}
+	}
+
+	for _, r := range k.retired {
+		if r.at >= k.end {
+			continue
+		}
+		// The connection is one of those to that server which had not closed before.
+		failed := slices.ContainsFunc(k.conns, func(c *conn) bool {
+			return c.server == r.server && c.opened <= r.at && r.at <= c.closed+k.roundTrip() && k.broken(c.server, c.opened, r.at)
+		})
+		k.expect(onlyFailures, nil, failed, "%s at %v: %v", r.server, r.at, r.err)
+	}
+	for _, c := range k.conns {
+		if until := min(c.closed, k.end); k.quiet(c.opened, until, nil) {
+			k.expect(connsLast, nil, c.closed >= k.end, "%s was closed at %v", c.server, c.closed)
+		}
+	}
+
+	for _, c := range k.calls {
+		k.checkRemovals(c)
+	}
+}
+
+func (k *checker) checkRemovals(c *call) {
+	for _, r := range c.requests {
+		arrived := k.momentOf(r.Time)
+		removed := !slices.ContainsFunc(k.during(arrived-k.latency, arrived), func(p phase) bool { return !k.healthOf(r.Server, p).unlisted })
+		if k.phases[k.phaseAt(arrived)].count(func(h health) bool { return h.unlisted }) > 0 && !k.heldUp(r.Server, arrived) {
+			k.expect(leavesServer, c, !removed, "%s was asked at %v", r.Server, arrived)
+		}
+	}
+	if c.kind != poll && c.kind != watch {
+		return
+	}
+	for i, p := range k.phases {
+		due := k.dueBy(p.since, k.trips(1), anyLeader)
+		if p.cause != unlist || !k.healthOf(p.victims[0], p).unlisted || due >= min(c.end, k.end, k.phaseEnd(i)) || due < k.ready(c) {
+			continue
+		}
+		last := ""
+		for _, r := range c.requests {
+			if k.momentOf(r.Time) <= due && !k.heldUp(r.Server, k.momentOf(r.Time)) {
+				last = r.Server
+			}
+		}
+		k.expect(movesPolls, c, last != p.victims[0], "still on %s at %v", last, due)
+	}
+}

@@ -1,0 +1,108 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"go.uber.org/goleak"
+
+	"github.com/punctual/punctual/rpc"
+)
+
+const (
+	defaultSchedules = 200
+	mostFailures     = 5 // after which a run stops
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first schedule's seed")
+	schedules = flag.Uint64("schedules", defaultSchedules, "how many schedules to run, on consecutive seeds")
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// simulate runs and checks the schedules that plan makes, and shows each world to see.
+func simulate(t *testing.T, plan func(seed uint64) schedule, see func(*world)) (tested map[claim]int) {
+	tested = map[claim]int{}
+	failures := 0
+	for seed := *firstSeed; seed < *firstSeed+*schedules && failures < mostFailures; seed++ {
+		rerun := fmt.Sprintf("go test ./internal/simulation -run '^%s$' -seed %d -schedules 1 -count 100 -failfast", t.Name(), seed)
+		passed := t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			// A bubble that cannot end panics, so name the seed on the way out.
+			defer func() {
+				if cause := recover(); cause != nil {
+					panic(fmt.Sprintf("%v\nrerun with: %s", cause, rerun))
+				}
+			}()
+			synctest.Test(t, func(t *testing.T) {
+				w := run(t, plan(seed))
+				see(w)
+				if breaches := check(w, tested); len(breaches) > 0 {
+					t.Errorf("%s\nrerun with: %s", strings.Join(breaches, "\n"), rerun)
+				}
+			})
+		})
+		if !passed {
+			failures++
+		}
+	}
+	return tested
+}
+
+// representative reports whether the run was long enough to have met everything.
+func representative(t *testing.T) bool { return *schedules >= defaultSchedules && !t.Failed() }
+
+func TestContract(t *testing.T) {
+	firstDialled := map[string]int{}
+	tested := simulate(t, newSchedule, func(w *world) {
+		if w.servers == 3 && w.dialect == rpc.Nomad && len(w.dials) > 0 {
+			firstDialled[w.dials[0].server]++
+		}
+	})
+	if !representative(t) {
+		return
+	}
+	assert.Len(t, firstDialled, 3, "broken: rule 11: the first server is chosen at random")
+	for _, c := range slices.SortedStableFunc(slices.Values(claims), func(a, b claim) int { return a.rule - b.rule }) {
+		t.Logf("%8d  %v", tested[c], c)
+		assert.Positive(t, tested[c], "never put to the test: %v", c)
+	}
+}
+
+const writesPerSchedule = 50
+
+// newWriteSchedule is dense in writes and in the faults that can harm them.
+func newWriteSchedule(seed uint64) schedule {
+	const span = 15 * time.Second
+	d := newDice(seed)
+	s := d.cluster()
+	for range 2 + d.IntN(5) {
+		s.faults = append(s.faults, d.fault(span, []faultKind{kill, kill, freeze, partition, partition, isolate, unlist, loseLeader, disconnect, elect}))
+	}
+	for range writesPerSchedule {
+		s.calls = append(s.calls, d.call(s, span, write))
+	}
+	return s
+}
+
+func TestWritesAreHonest(t *testing.T) {
+	outcomes := map[string]int{}
+	simulate(t, newWriteSchedule, func(w *world) {
+		for _, c := range w.calls {
+			outcomes[fmt.Sprintf("%v, landed %d", rpc.OutcomeOf(c.err), len(c.applied))]++
+		}
+	})
+	t.Logf("%d writes: %v", *schedules*writesPerSchedule, outcomes)
+	if representative(t) {
+		assert.ElementsMatch(t,
+			[]string{"applied, landed 1", "not applied, landed 0", "unknown, landed 0", "unknown, landed 1"},
+			slices.Collect(maps.Keys(outcomes)))
+	}
+}

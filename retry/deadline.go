@@ -13,9 +13,14 @@ type Deadline struct {
 
 // NewDeadline fixes T at start + wait. Slack is how much of a server's jitter is
 // accepted past T; grace is how long past T the poll may look for a server.
+// If slack would use up all of grace, grace counts from its end instead.
 // Negative durations count as 0.
 func NewDeadline(start time.Time, wait, slack, grace time.Duration) Deadline {
-	return Deadline{at: start.Add(clamp(wait)), slack: clamp(slack), grace: clamp(grace)}
+	slack, grace = clamp(slack), clamp(grace)
+	if slack >= grace {
+		grace += slack
+	}
+	return Deadline{at: start.Add(clamp(wait)), slack: slack, grace: grace}
 }
 
 func clamp(d time.Duration) time.Duration { return min(max(d, 0), longest) }
@@ -25,7 +30,8 @@ func clamp(d time.Duration) time.Duration { return min(max(d, 0), longest) }
 // still answer by [Deadline.Overdue]. It is 0 from T on, and only then.
 func (d Deadline) Wait(now time.Time) time.Duration {
 	remains := clamp(d.at.Sub(now))
-	return min(remains, max((remains+d.slack)/17*16, 1))
+	room := remains + d.slack
+	return min(remains, max(room-(room+16)/17, 1))
 }
 
 // Reached reports whether T has come.

@@ -1,0 +1,86 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/punctual/punctual/internal/dialect"
+)
+
+// address is a server's host and port in their one spelling, so that it can be a key.
+type address struct{ host, port string }
+
+func (a address) String() string { return net.JoinHostPort(a.host, a.port) }
+
+func (a address) isName() bool {
+	_, err := netip.ParseAddr(a.host)
+	return err != nil
+}
+
+// parseAddresses drops duplicates. Its errors call the list by the given name.
+func parseAddresses(name string, texts []string, spec *dialect.Spec) ([]address, error) {
+	if len(texts) == 0 {
+		return nil, fmt.Errorf("%s is empty: give at least one server's RPC address, such as 10.0.0.1:%s", name, spec.Port)
+	}
+	var addrs []address
+	for i, text := range texts {
+		addr, err := parseAddress(text, spec)
+		if err != nil {
+			return nil, fmt.Errorf("%s[%d]: %w", name, i, err)
+		}
+		if !slices.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs, nil
+}
+
+func parseAddress(text string, spec *dialect.Spec) (address, error) {
+	text = strings.TrimSpace(text)
+	switch {
+	case text == "":
+		return address{}, errors.New("the address is empty")
+	case strings.Contains(text, "://"): // not quoted, since a URL can hold a password
+		return address{}, fmt.Errorf("this is a URL; give host:port with the RPC port (%s by default), not the HTTP port (%s)", spec.Port, spec.HTTPPort)
+	case strings.Contains(text, "@"):
+		return address{}, errors.New("an address has no user name; give host:port")
+	case strings.Contains(text, ","):
+		return address{}, fmt.Errorf("%q is a list; give each address on its own", text)
+	}
+
+	host, port, err := net.SplitHostPort(text)
+	if err != nil {
+		host, port = text, spec.Port
+		if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
+			host = host[1 : len(host)-1]
+		}
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || number == 0 {
+		return address{}, fmt.Errorf("%q: the port is not a number from 1 to 65535", text)
+	}
+	port = strconv.FormatUint(number, 10)
+
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return address{ip.Unmap().String(), port}, nil
+	}
+	host = strings.ToLower(host)
+	if !isHostName(host) {
+		return address{}, fmt.Errorf("%q: the host is neither a name nor an IP address", text)
+	}
+	return address{host, port}, nil
+}
+
+func isHostName(host string) bool {
+	for label := range strings.SplitSeq(strings.TrimSuffix(host, "."), ".") {
+		if label == "" || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+			return false
+		}
+	}
+	return strings.Trim(host, "0123456789.") != "" // else it is a mistyped IP address, or a bare port
+}

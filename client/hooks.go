@@ -1,0 +1,90 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/punctual/punctual/internal/transport"
+)
+
+// ErrSuperseded is matched by the Err of an attempt or a dial that the client gave
+// up by its own choice: the leader changed, it moved, or another was answered first.
+var ErrSuperseded = transport.ErrSuperseded
+
+// Hooks report what a client does, for metrics and traces. Each is optional. They
+// run on the goroutine that did the work, so they must be quick and safe for
+// concurrent use, and must not close the client. A panic in one is logged and goes no further.
+type Hooks struct {
+	// Call runs when a call ends. Each poll of a watch is a call.
+	Call func(CallEvent)
+	// Attempt runs when one try of a call ends.
+	Attempt func(AttemptEvent)
+	// Dial runs when a dial ends.
+	Dial func(DialEvent)
+	// Retire runs when a connection has failed.
+	Retire func(RetireEvent)
+	// Move runs when the client leaves a connection that still works.
+	Move func(MoveEvent)
+}
+
+// CallEvent describes a call that has ended.
+type CallEvent struct {
+	// Context is the caller's.
+	Context  context.Context
+	Method   string
+	Attempts int
+	// Duration includes dials and backoff.
+	Duration time.Duration
+	// Err is what the caller gets.
+	Err error
+}
+
+// AttemptEvent describes an attempt that has ended.
+type AttemptEvent struct {
+	// Context is the caller's.
+	Context context.Context
+	Method  string
+	// Server is empty if the attempt got no connection.
+	Server string
+	// Attempt counts from 1.
+	Attempt int
+	// Wait is how long the server was asked to block.
+	Wait time.Duration
+	// Duration includes any wait for a connection.
+	Duration time.Duration
+	// Err is nil if the server answered, even with nothing new.
+	Err error
+}
+
+// DialEvent describes a dial that has ended: TCP, TLS and the first ping.
+type DialEvent struct {
+	Server   string
+	Duration time.Duration
+	Err      error
+}
+
+// RetireEvent describes a connection that has failed.
+type RetireEvent struct {
+	Server string
+	Err    error
+}
+
+// MoveEvent describes a connection that the client has left.
+type MoveEvent struct {
+	Server string
+	// Reason is for people to read; its wording may change.
+	Reason string
+}
+
+func runHook[Event any](p *pool, hook func(Event), event Event) {
+	if hook == nil {
+		return
+	}
+	defer func() {
+		if value := recover(); value != nil {
+			p.config.Logger.Error("a hook panicked", "panic", fmt.Sprint(value))
+		}
+	}()
+	hook(event)
+}

@@ -1,0 +1,9 @@
+// Stress parks long polls on a cluster, kills or freezes its servers, and checks
+// that every poll still returns at its deadline, or sooner with a true change.
+//
+//	go run ./examples/stress                     # five servers built on package server
+//	go run ./examples/stress -naive              # the control, which must fail
+//	go run ./examples/stress -nomad /path/nomad  # five real Nomad servers
+//
+// docs/stress.md explains the flags and each count.
+package main

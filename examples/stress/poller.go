@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/query"
+)
+
+// pauseAfterError keeps a failing poller from spinning.
+const pauseAfterError = 100 * time.Millisecond
+
+// pollRepeatedly is what a user of the library writes: a call in a loop, with no retry logic.
+func (r *run) pollRepeatedly(ctx context.Context, c *client.Client, key int, rng *rand.Rand) {
+	get := r.cluster.get
+	if r.naive {
+		get = r.getNaively
+	}
+	index := uint64(emptyIndex)
+	for ctx.Err() == nil {
+		shortest := r.maxWait / 10
+		p := poll{key: key, minIndex: index, wait: shortest + time.Duration(rng.Int64N(int64(r.maxWait-shortest)+1))}
+		t := new(trace)
+
+		p.from = r.now()
+		p.reply, p.err = get(context.WithValue(ctx, traceKey{}, t), c, key, query.Options{MinQueryIndex: index, MaxQueryTime: p.wait})
+		p.to = r.now()
+
+		p.interrupted = t.interrupted.Load()
+		if ctx.Err() != nil && errors.Is(p.err, context.Canceled) {
+			p.err, p.unfinished = nil, true
+		}
+		r.record(func(h *history) { h.polls = append(h.polls, p) })
+		if p.err != nil {
+			r.log.Debug("a poll failed", "error", p.err)
+			sleep(ctx, pauseAfterError)
+			continue
+		}
+		index = p.reply.index
+	}
+}
+
+// A trace travels in a poll's context, which is how a hook knows whose attempt it sees.
+type trace struct{ interrupted atomic.Bool }
+
+type traceKey struct{}
+
+// pollerHooks notes which polls a fault interrupts, and which server client number id uses.
+func (r *run) pollerHooks(id int) client.Hooks {
+	uses := func(server string) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.serverOf[id] = server
+	}
+	return client.Hooks{
+		Dial: func(e client.DialEvent) {
+			if e.Err == nil {
+				uses(e.Server)
+			}
+		},
+		Attempt: func(e client.AttemptEvent) {
+			t, ok := e.Context.Value(traceKey{}).(*trace)
+			switch {
+			case !ok || e.Context.Err() != nil:
+			case e.Err == nil:
+				uses(e.Server)
+			default:
+				now := r.now()
+				r.record(func(h *history) {
+					if h.faultExplains(e.Server, span{now - e.Duration, now}) {
+						t.interrupted.Store(true)
+					}
+				})
+				abandonIfNaive(e.Context)
+			}
+		},
+	}
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/punctual/punctual/query"
+	"github.com/punctual/punctual/rpc"
+	"github.com/punctual/punctual/server"
+)
+
+// With these variables set, the program is one server of another run of itself.
+const (
+	serveAddrVariable  = "PUNCTUAL_STRESS_SERVE"
+	serveStoreVariable = "PUNCTUAL_STRESS_STORE"
+)
+
+const refreshEvery = 10 * time.Millisecond
+
+type getRequest struct {
+	query.Options
+	Key uint64
+}
+
+type getReply struct {
+	query.Meta
+	Value uint64
+}
+
+type putRequest struct {
+	query.NoWait
+	Key, Value uint64
+}
+
+type putReply struct{ Index uint64 }
+
+// Servers and clients share these declarations.
+var (
+	storeGet = rpc.Query[getRequest, getReply]("Store.Get")
+	storePut = rpc.Write[putRequest, putReply]("Store.Put")
+)
+
+// serve answers on addr until the process is killed, or its parent's end closes its input.
+func serve(addr, storePath string) error {
+	st, err := openStore(storePath)
+	if err != nil {
+		return err
+	}
+	defer st.file.Close()
+	srv, err := server.New(server.Config{Logger: hclog.Default()})
+	if err != nil {
+		return err
+	}
+	defer srv.Close()
+
+	server.Handle(srv, storeGet, func(ctx context.Context, req *getRequest) (*getReply, error) {
+		return server.Block(ctx, req.Options, &st.index, func() (*getReply, error) {
+			e, err := st.get(req.Key)
+			return &getReply{Meta: query.Meta{Index: e.index, KnownLeader: true}, Value: e.value}, err
+		})
+	})
+	server.Handle(srv, storePut, func(_ context.Context, req *putRequest) (*putReply, error) {
+		index, err := st.put(req.Key, req.Value)
+		return &putReply{Index: index}, err
+	})
+
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 2) // the first to end takes the process with it
+	go func() { ended <- srv.Serve(listener) }()
+	go func() {
+		_, err := io.Copy(io.Discard, os.Stdin)
+		ended <- err
+	}()
+	for tick := time.Tick(refreshEvery); ; {
+		select {
+		case err := <-ended:
+			return err
+		case <-tick:
+			if err := st.refresh(); err != nil {
+				return err
+			}
+		}
+	}
+}

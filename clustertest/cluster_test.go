@@ -137,3 +137,19 @@ func TestStreamFollowsItsServer(t *testing.T) {
 		assert.Equal(t, []string{"b"}, soon(t, frames))
 	})
 }
+
+func TestAbandonedPoll(t *testing.T) {
+	for keep, parked := range map[bool]int{false: 0, true: 1} {
+		inBubble(t, clustertest.Config{KeepAbandoned: keep}, func(t *testing.T, c *jobCluster) {
+			ctx, cancel := context.WithCancel(t.Context())
+			time.AfterFunc(time.Second, cancel)
+			_, err := client.Call(ctx, c.Client(), listJobs, listRequest{Options: query.Options{MinQueryIndex: 1}})
+			require.ErrorIs(t, err, context.Canceled)
+
+			time.Sleep(time.Minute)
+			assert.Equal(t, parked, c.Stats().Parked)
+			time.Sleep(5 * time.Minute)
+			assert.Zero(t, c.Stats().Parked)
+		})
+	}
+}

@@ -39,6 +39,11 @@ type Config struct {
 	// Nomad and 10 for Consul.
 	MaxWait time.Duration
 
+	// KeepAbandoned makes a query stay on its server after its caller has gone,
+	// as it does on Nomad and Consul. By default it ends, as with package server,
+	// so that [Stats].Parked counts only the polls that someone waits for.
+	KeepAbandoned bool
+
 	// TLS, if set, is the servers' TLS configuration. Set the client's own on
 	// the result of [Cluster.ClientConfig].
 	TLS func() (*tls.Config, error)

@@ -159,7 +159,9 @@ var conformance = []struct {
 		s.kill(s.leader)
 
 		assert.Equal(t, serverError("rpc error: EOF"), soon(t, forwarded).err)
-		until(t, func() bool { return strings.HasPrefix(fmt.Sprint(p.list(consistent).err), "rpc error: failed to get conn") })
+		until(t, func() bool {
+			return strings.HasPrefix(fmt.Sprint(p.list(consistent).err), "rpc error: failed to get conn")
+		})
 		until(t, func() bool { return slices.Contains(s.followers, p.leader()) })
 		silent(t, 200*time.Millisecond, local)
 		assert.Contains(t, soon(t, send[[]string](p, "Status.Peers", query.Options{AllowStale: true})).reply, s.leader)

@@ -25,6 +25,12 @@ func HandleQuery[S, Req, Reply any](t *Table[S], m rpc.Method[Req, Reply], read 
 		if opts.AllowStale && c.denies(p.node) {
 			return nil, errDenied
 		}
+		if c.cfg.KeepAbandoned {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
+			defer cancel()
+			defer context.AfterFunc(p.ctx, cancel)()
+		}
 		var reply *Reply
 		block := func(ctx context.Context, n *node) error {
 			return c.block(ctx, n, opts, func(view *state, meta query.Meta) (uint64, error) {

@@ -13,6 +13,7 @@ var (
 	connsLast    = promise(12, "timeouts, cancellations and server errors close no connection")
 	leavesServer = promise(13, "no request goes to a server that was removed")
 	movesPolls   = promise(13, "a poll parked on a server that is removed is sent again")
+	shedsPolls   = promise(13, "past 1,024 abandoned polls the client makes a fresh connection")
 )
 
 func (k *checker) checkConnections() {
@@ -25,8 +26,8 @@ func (k *checker) checkConnections() {
 		if all := times[d.server]; len(all) > 1 {
 			k.expect(calmDials, nil, len(all) <= 20 || d.at-all[len(all)-21] > 5*time.Second, "%s at %v", d.server, d.at)
 		}
-		if k.quiet(d.at, d.at, nil) {
-			k.expect(sharedDial, nil, i == 0 || !k.quiet(k.dials[i-1].at, d.at, nil), "a second dial at %v", d.at)
+		if k.quiet(d.at, d.at) {
+			k.expect(sharedDial, nil, i == 0 || !k.quiet(k.dials[i-1].at, d.at), "a second dial at %v", d.at)
 		}
 	}
 
@@ -41,13 +42,19 @@ func (k *checker) checkConnections() {
 		k.expect(onlyFailures, nil, failed, "%s at %v: %v", r.server, r.at, r.err)
 	}
 	for _, c := range k.conns {
-		if until := min(c.closed, k.end); k.quiet(c.opened, until, nil) {
+		if until := min(c.closed, k.end); k.quiet(c.opened, until) {
 			k.expect(connsLast, nil, c.closed >= k.end, "%s was closed at %v", c.server, c.closed)
 		}
 	}
 
 	for _, c := range k.calls {
 		k.checkRemovals(c)
+	}
+
+	// The limit is on top of the most calls that were in flight at once.
+	if n := len(k.cluster.Requests(crowdMethod)); n > maxAbandoned+3*waveSize {
+		dialled := slices.ContainsFunc(k.dials, func(d dial) bool { return d.at > k.crowdAt+waveLength && d.at < k.crowdAt+waves*waveLength })
+		k.expect(shedsPolls, nil, dialled, "%d on one connection", n)
 	}
 }
 
@@ -67,12 +74,7 @@ func (k *checker) checkRemovals(c *call) {
 		if p.cause != unlist || !k.healthOf(p.victims[0], p).unlisted || due >= min(c.end, k.end, k.phaseEnd(i)) || due < k.ready(c) {
 			continue
 		}
-		last := ""
-		for _, r := range c.requests {
-			if k.momentOf(r.Time) <= due && !k.heldUp(r.Server, k.momentOf(r.Time)) {
-				last = r.Server
-			}
-		}
+		last := k.lastRequest(c, due).Server
 		k.expect(movesPolls, c, last != p.victims[0], "still on %s at %v", last, due)
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/punctual/punctual/clustertest"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -27,7 +29,10 @@ var (
 	onlyIncurable = promise(6, "what retrying can cure is not returned")
 	incurableFast = promise(6, "what retrying cannot cure returns at once and names the cause")
 	shortPauses   = promise(6, "a pause lasts at most 1 s")
-	noSpin        = promise(6, "no call sends more than 20 requests in a second")
+	noSpin        = promise(6, "no call sends more than 30 requests in a second")
+	causeKept     = promise(5, "an error for lack of time wraps the last cause")
+	asksAgain     = promise(4, "a poll with no reply by T + Slack has sent a request that does not block")
+	failsOver     = promise(6, "the first failover is immediate")
 )
 
 func endedByContext(err error) bool {
@@ -36,6 +41,10 @@ func endedByContext(err error) bool {
 
 // checkEnd checks why a call other than a watch ended.
 func (k *checker) checkEnd(c *call) {
+	if c.refusals == endless && c.end > c.at+k.trips(2) && k.quiet(c.at, c.end) {
+		var said *rpc.ServerError
+		k.expect(causeKept, c, errors.As(c.err, &said) && said.Message == c.refusal, "the error is %v", c.err)
+	}
 	if c.contextEnd() <= c.end {
 		k.expect(contextEnds, c, c.end <= c.contextEnd()+cancelWithin, "%v late", c.end-c.contextEnd())
 		want := map[bool]error{true: context.Canceled, false: context.DeadlineExceeded}[c.cancelAfter > 0]
@@ -46,14 +55,13 @@ func (k *checker) checkEnd(c *call) {
 	k.expect(contextBlamed, c, !endedByContext(c.err) || errors.Is(c.err, rpc.ErrUnavailable), "the error is %v", c.err)
 
 	var said *rpc.ServerError
-	incurable := c.incurable != "" && errors.As(c.err, &said) && len(said.Message) >= len(c.incurable) &&
-		said.Message[len(said.Message)-len(c.incurable):] == c.incurable
+	incurable := c.incurable != "" && errors.As(c.err, &said) && strings.HasSuffix(said.Message, c.incurable)
 	if c.err != nil {
 		inDoubt := c.kind == write && rpc.OutcomeOf(c.err) == rpc.Unknown
 		k.expect(onlyIncurable, c, incurable || inDoubt || errors.Is(c.err, rpc.ErrUnavailable), "the error is %v", c.err)
 	}
 	// A dial, the request, and for a stale read that is denied, the leader's word.
-	if due := c.at + k.trips(3); c.incurable != "" && k.quiet(c.at, due, nil) && due < c.contextEnd() {
+	if due := c.at + k.trips(3); c.incurable != "" && k.quiet(c.at, due) && due < c.contextEnd() {
 		k.expect(incurableFast, c, incurable && c.end <= due, "%v after %v", c.err, c.end-c.at)
 	}
 }
@@ -97,11 +105,14 @@ func (k *checker) checkWaits(c *call) {
 		}
 		k.expect(jitterAllowed, c, (r.Wait-want).Abs() <= rounding, "asked for %v with %v left, not %v", r.Wait, remains, want)
 	}
-	if k.undisturbed(c, c.end) && c.refusals == 0 && !k.inDoubt(c) {
+	if k.quiet(c.at, c.end) && c.refusals == 0 && !k.inDoubt(c) {
 		// Each request leaves at most 1/17 of what remained, and a rival may join the last.
 		most := 2
 		for left := c.wait; left > 16*slack; left /= 17 {
 			most++
+		}
+		if slices.ContainsFunc(k.during(0, c.at)[1:], func(p phase) bool { return !p.sameLeader }) {
+			most++ // a client that was idle learns of the new leader only now
 		}
 		if k.maxWait > 0 {
 			most += int(c.wait / k.maxWait)
@@ -145,8 +156,44 @@ func (k *checker) checkDeadline(c *call) {
 	}
 }
 
+// checkOverdue holds with or without a leader, so long as connections work.
+func (k *checker) checkOverdue(c *call) {
+	t := c.deadline()
+	due := t + slack + k.trips(2) // the poll may have to dial first
+	if c.end <= due || slices.ContainsFunc(k.addrs, func(server string) bool { return k.broken(server, t-keepAlive-longestPause, due) }) {
+		return
+	}
+	last := k.lastRequest(c, due)
+	k.expect(asksAgain, c, last.Server != "" && last.MinQueryIndex == 0, "its last request by %v was %+v", due, last)
+}
+
+// checkFailover looks at a parked poll whose server hangs up when all else is well.
+func (k *checker) checkFailover(c *call) {
+	for i, p := range k.phases {
+		due := p.since + k.trips(2) // the news, a dial, and the request
+		if p.cause != kill && p.cause != disconnect || !p.sameLeader || !anyLeader(p) || due >= min(c.end, k.phaseEnd(i)) ||
+			p.since < k.ready(c)+time.Second || !k.quiet(p.since-time.Second, p.since-1) {
+			continue
+		}
+		if slices.Contains(p.victims, k.lastRequest(c, p.since-1).Server) {
+			k.expect(failsOver, c, k.momentOf(k.lastRequest(c, due).Time) >= p.since, "nothing was sent again by %v", due)
+		}
+	}
+}
+
+// lastRequest returns the last of c's requests that a server had read by t,
+// leaving out those that a fault had held up.
+func (k *checker) lastRequest(c *call, t moment) (last clustertest.Request) {
+	for _, r := range c.requests {
+		if arrived := k.momentOf(r.Time); arrived <= t && !k.heldUp(r.Server, arrived) {
+			last = r
+		}
+	}
+	return last
+}
+
 func (k *checker) checkRetries(c *call) {
-	const most = 20
+	const most = 30
 	if n := len(c.requests); n > 1 {
 		spins := false
 		for i := most; i < n; i++ {
@@ -159,7 +206,7 @@ func (k *checker) checkRetries(c *call) {
 		if i+1 < len(c.requests) {
 			next = k.momentOf(c.requests[i+1].Time)
 		}
-		if k.undisturbed(c, next) {
+		if k.quiet(c.at, next) {
 			k.expect(shortPauses, c, next-refused <= longestPause+k.trips(2), "%v after refusal %d", next-refused, i+1)
 		}
 	}

@@ -80,7 +80,7 @@ func (k *checker) checkChangeHeard(c *call) {
 	if c.incurable != "" {
 		return
 	}
-	allowed := k.trips(1)
+	allowed := k.latency + k.trips(1) // an unchanged reply may be on its way
 	if k.inDoubt(c) {
 		allowed += k.trips(2) // for the leader's word, and the poll that follows it
 	}

@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -52,6 +51,8 @@ func check(w *world, tested map[claim]int) (breaches []string) {
 			k.checkEnd(c)
 			k.checkWaits(c)
 			k.checkDeadline(c)
+			k.checkOverdue(c)
+			k.checkFailover(c)
 			k.checkChangeHeard(c)
 		case watch:
 			k.checkWatch(c)
@@ -82,19 +83,8 @@ func (k *checker) ready(c *call) moment {
 	return max(ready, last+k.search(k.phases[k.phaseAt(last)])+longestPause+2*k.roundTrip())
 }
 
-// undisturbed reports whether nothing at all went wrong from c's start until t.
-func (k *checker) undisturbed(c *call, t moment) bool {
-	return c.incurable == "" && k.quiet(c.at, t, c)
-}
-
-// quiet reports whether the cluster was flawless over a stretch of time, and no
-// call other than except was told anything that is a reason to change servers.
-func (k *checker) quiet(from, to moment, except *call) bool {
-	return k.steady(from, to, flawless) && !slices.ContainsFunc(k.calls, func(c *call) bool {
-		unsettling := c.refusals > 0 && c.refusal != rateLimited || c.spoil != ""
-		return unsettling && c != except && c.at <= to && from <= c.end+longestPause+leaderCheck
-	})
-}
+// quiet reports whether nothing at all went wrong from one moment to another.
+func (k *checker) quiet(from, to moment) bool { return k.steady(from, to, flawless) }
 
 // trips is the time for n round trips.
 func (k *checker) trips(n int) time.Duration { return time.Duration(n) * k.roundTrip() }

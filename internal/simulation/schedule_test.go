@@ -21,6 +21,7 @@ const (
 	dialStagger  = 250 * time.Millisecond
 	cancelWithin = 20 * time.Millisecond
 	resetWithin  = 5 * time.Second
+	maxAbandoned = 1024
 )
 
 // moment is a time since the schedule began.
@@ -40,6 +41,7 @@ type schedule struct {
 	faults  []fault
 	changes []moment // writes by other clients
 	calls   []callPlan
+	crowdAt moment // when many polls are made and abandoned; 0 for never
 }
 
 type faultKind string
@@ -121,6 +123,9 @@ const (
 	invalid     = `Invalid job type: "No cluster leader"`
 )
 
+// endless is more refusals than a call has time for.
+const endless = 1000
+
 type dice struct{ *rand.Rand }
 
 func newDice(seed uint64) dice { return dice{rand.New(rand.NewPCG(seed, 0x70756e63))} }
@@ -153,6 +158,18 @@ func newSchedule(seed uint64) schedule {
 	}
 	for range d.IntN(5) {
 		s.changes = append(s.changes, d.between(0, span+10*time.Second))
+	}
+	// Most faults get a change to hide, and a call that has to hear of it.
+	for _, f := range s.faults {
+		if !d.oneIn(3) {
+			s.changes = append(s.changes, f.at+d.between(1, f.lasts+1))
+			listener := callPlan{kind: oneOf(d, poll, watch), at: f.at - d.between(0, f.at/2+1), stale: d.oneIn(2)}
+			listener.wait = f.at + f.lasts - listener.at + time.Second
+			s.calls = append(s.calls, listener)
+		}
+	}
+	if seed%40 == 0 {
+		s.crowdAt = d.between(1, span)
 	}
 	for range 4 + d.IntN(8) {
 		s.calls = append(s.calls, d.call(s, span, oneOf(d, poll, poll, poll, poll, poll, watch, read, write, write)))
@@ -204,6 +221,9 @@ func (d dice) call(s schedule, span time.Duration, kind callKind) callPlan {
 		c.refusals, c.refusal = 1+d.IntN(8), oneOf(d, noConn, noLeader)
 		if s.dialect == rpc.Consul && d.oneIn(2) {
 			c.refusal = rateLimited
+		}
+		if c.refusal != noLeader && d.oneIn(3) {
+			c.refusals = endless
 		}
 	case 2:
 		c.incurable = oneOf(d, denied, noMethod, invalid)

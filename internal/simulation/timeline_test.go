@@ -1,15 +1,20 @@
 package simulation
 
 import (
+	"errors"
 	"slices"
 	"time"
+
+	"github.com/punctual/punctual/rpc"
 )
 
-// The ends of faults.
+// What begins a phase, beside a fault.
 const (
-	restart faultKind = "restart"
-	heal    faultKind = "heal"
-	relist  faultKind = "relist"
+	abandon    faultKind = "abandon polls"
+	leaderless faultKind = "answer with no leader"
+	restart    faultKind = "restart"
+	heal       faultKind = "heal"
+	relist     faultKind = "relist"
 )
 
 // health is what is wrong with one server.
@@ -83,6 +88,25 @@ func (w *world) enter(kind faultKind, servers []health, victims ...string) {
 	suspended := kind == loseLeader || w.current().suspended && kind != elect
 	w.phases = append(w.phases, phase{since: w.now(), cause: kind, victims: victims, servers: servers, suspended: suspended, sameLeader: true})
 	w.note("%s %v", kind, victims)
+}
+
+// markLeaderlessAnswers begins a phase wherever c was told, as planned, that the
+// server had no leader. The client cannot tell that from a fault, and moves.
+func (w *world) markLeaderlessAnswers(c *call) {
+	mark := func(t moment) {
+		i := w.phaseAt(t)
+		w.phases = slices.Insert(w.phases, i+1, phase{
+			since: t, cause: leaderless, servers: w.phases[i].servers, suspended: w.phases[i].suspended, sameLeader: true,
+		})
+	}
+	if c.refusal == noLeader {
+		for _, r := range c.requests[:min(c.refusals, len(c.requests))] {
+			mark(w.momentOf(r.Time))
+		}
+	}
+	if errors.Is(c.err, rpc.ErrNoLeader) && len(c.applied) > 0 {
+		mark(c.end)
+	}
 }
 
 func (w *world) noteLeader() {

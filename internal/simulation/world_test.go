@@ -64,7 +64,7 @@ func (w *world) note(format string, args ...any) {
 func run(t *testing.T, s schedule) *world {
 	w := &world{schedule: s, t: t, began: time.Now(), indexes: []uint64{1}, history: []version{{index: 1}}}
 	w.cluster = clustertest.New(t, clustertest.Config{
-		Servers: s.servers, Dialect: s.dialect, Latency: s.latency, Election: s.election, MaxWait: s.maxWait,
+		Servers: s.servers, Dialect: s.dialect, Latency: s.latency, Election: s.election, MaxWait: s.maxWait, KeepAbandoned: true,
 	})
 	w.addrs = w.cluster.Addrs()
 	w.phases = []phase{{servers: make([]health, s.servers)}}
@@ -100,6 +100,7 @@ func run(t *testing.T, s schedule) *world {
 	synctest.Wait()
 	for _, c := range w.calls {
 		c.requests = w.cluster.Requests(c.method)
+		w.markLeaderlessAnswers(c)
 	}
 	return w
 }
@@ -126,7 +127,7 @@ func (w *world) steps(ctx context.Context, callers *sync.WaitGroup) []step {
 		w.mount(c)
 		steps = append(steps, step{c.at, func() { callers.Go(func() { w.perform(ctx, c) }) }})
 	}
-	return steps
+	return append(steps, w.crowd(ctx, callers)...)
 }
 
 // drain lets the calls end, and the client recover from the last fault.

@@ -1,0 +1,42 @@
+package simulation
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/clustertest"
+	"github.com/punctual/punctual/query"
+	"github.com/punctual/punctual/rpc"
+)
+
+// A crowd makes polls in waves, and abandons each wave before the next.
+const (
+	waves      = 14
+	waveSize   = 100
+	waveLength = 100 * time.Millisecond
+)
+
+var crowdMethod = rpc.Query[getRequest, getReply]("Sim.Crowd")
+
+func (w *world) crowd(ctx context.Context, callers *sync.WaitGroup) (steps []step) {
+	if w.crowdAt == 0 {
+		return nil
+	}
+	clustertest.HandleQuery(w.table, crowdMethod, func(int, *getRequest) (*getReply, error) { return &getReply{}, nil })
+	wave := func() {
+		w.locked(func() { w.enter(abandon, w.current().servers) })
+		ctx, cancel := context.WithCancel(ctx)
+		time.AfterFunc(waveLength/2, cancel)
+		for range waveSize {
+			callers.Go(func() {
+				_, _ = client.Call(ctx, w.client, crowdMethod, getRequest{query.Options{MinQueryIndex: 1 << 40, AllowStale: true}})
+			})
+		}
+	}
+	for i := range time.Duration(waves) {
+		steps = append(steps, step{w.crowdAt + i*waveLength, wave})
+	}
+	return steps
+}

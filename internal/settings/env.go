@@ -17,12 +17,9 @@ const serversVar = "PUNCTUAL_SERVERS"
 // that a file of variables saved on Windows leaves.
 func Env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-// ServersFromEnv returns the addresses in PUNCTUAL_SERVERS.
-func ServersFromEnv() []string { return SplitServers(Env(serversVar)) }
-
-// SplitServers parts a list of addresses at commas and spaces.
-func SplitServers(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+// ServersFromEnv returns the addresses in PUNCTUAL_SERVERS, parted at commas and spaces.
+func ServersFromEnv() []string {
+	return strings.FieldsFunc(Env(serversVar), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 // TLSFromEnv reads the TLS variables that both products have, under prefix.

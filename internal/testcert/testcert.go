@@ -121,6 +121,14 @@ func (l *Leaf) Files() (certFile, keyFile string) {
 	return l.ca.write("cert.pem", l.CertPEM), l.ca.write("key.pem", l.KeyPEM)
 }
 
+// Replace overwrites existing files with the issuer, the certificate and its key, as a renewal does.
+func (l *Leaf) Replace(caFile, certFile, keyFile string) {
+	l.ca.t.Helper()
+	for path, data := range map[string][]byte{caFile: l.ca.PEM, certFile: l.CertPEM, keyFile: l.KeyPEM} {
+		l.ca.check(os.WriteFile(path, data, 0o600))
+	}
+}
+
 // sign makes a key and its certificate, which is self-signed if ca has no key.
 func (ca *CA) sign(template *x509.Certificate) (*x509.Certificate, *ecdsa.PrivateKey) {
 	ca.t.Helper()

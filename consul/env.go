@@ -1,0 +1,39 @@
+package consul
+
+import (
+	"fmt"
+
+	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/credentials"
+	"github.com/punctual/punctual/internal/settings"
+)
+
+// ConfigFromEnv returns the Config that the environment describes:
+//
+//	PUNCTUAL_SERVERS                       RPC addresses, separated by commas
+//	CONSUL_DATACENTER
+//	CONSUL_HTTP_TOKEN_FILE, or else CONSUL_HTTP_TOKEN
+//	CONSUL_CACERT, or else CONSUL_CAPATH
+//	CONSUL_CLIENT_CERT, CONSUL_CLIENT_KEY
+//	CONSUL_TLS_SERVER_NAME
+//
+// CONSUL_HTTP_ADDR is the HTTP API's address and is not dialled. But if it is an
+// https one, or CONSUL_HTTP_SSL is true, or any TLS variable is set, a missing CA
+// is an error.
+func ConfigFromEnv() (Config, error) {
+	files, err := settings.TLSFromEnv("CONSUL", "CONSUL_HTTP_ADDR")
+	if err != nil {
+		return Config{}, fmt.Errorf("consul: %w", err)
+	}
+	cfg := Config{
+		Client:     client.Config{Servers: settings.ServersFromEnv()},
+		Datacenter: settings.Env("CONSUL_DATACENTER"),
+		TLS:        files,
+	}
+	if path := settings.Env("CONSUL_HTTP_TOKEN_FILE"); path != "" {
+		cfg.Token = credentials.TokenFile(path)
+	} else if token := settings.Env("CONSUL_HTTP_TOKEN"); token != "" {
+		cfg.Token = credentials.Token(token)
+	}
+	return cfg, nil
+}

@@ -1,0 +1,175 @@
+package consul
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/query"
+	"github.com/punctual/punctual/rpc"
+)
+
+// The methods for the key-value store.
+var (
+	KeyGet   = rpc.Query[KeyRequest, KeyReply]("KVS.Get")
+	KeyList  = rpc.Query[KeyListRequest, KeyListReply]("KVS.List")
+	KeyApply = rpc.Write[KeyApplyRequest, bool]("KVS.Apply")
+)
+
+// Key reads one key.
+func (c *Client) Key(ctx context.Context, req KeyRequest) (*KeyReply, error) {
+	return client.Call(ctx, c.rpc, KeyGet, req)
+}
+
+// WatchKey follows [Client.Key].
+func (c *Client) WatchKey(ctx context.Context, req KeyRequest, opts ...client.WatchOption) Updates[KeyReply] {
+	return client.Watch(ctx, c.rpc, KeyGet, req, opts...)
+}
+
+// Keys lists the keys under a prefix, with their values. Keys that the token may
+// not read are left out, with no error.
+func (c *Client) Keys(ctx context.Context, req KeyListRequest) (*KeyListReply, error) {
+	return client.Call(ctx, c.rpc, KeyList, req)
+}
+
+// WatchKeys follows [Client.Keys].
+func (c *Client) WatchKeys(ctx context.Context, req KeyListRequest, opts ...client.WatchOption) Updates[KeyListReply] {
+	return client.Watch(ctx, c.rpc, KeyList, req, opts...)
+}
+
+// PutKey creates a key or replaces its value and flags.
+func (c *Client) PutKey(ctx context.Context, req KeyPutRequest) error {
+	entry := Entry{Key: req.Key, Value: req.Value, Flags: req.Flags, ModifyIndex: req.ModifyIndex}
+	if req.EnforceIndex {
+		return c.checkAndSet(ctx, KeyApplyRequest{Scope: req.Scope, Op: "cas", Entry: entry})
+	}
+	return c.apply(ctx, KeyApplyRequest{Scope: req.Scope, Op: "set", Entry: entry})
+}
+
+// DeleteKey removes a key. One that does not exist is neither an error nor a conflict.
+func (c *Client) DeleteKey(ctx context.Context, req KeyDeleteRequest) error {
+	entry := Entry{Key: req.Key, ModifyIndex: req.ModifyIndex}
+	if req.EnforceIndex {
+		return c.checkAndSet(ctx, KeyApplyRequest{Scope: req.Scope, Op: "delete-cas", Entry: entry})
+	}
+	return c.apply(ctx, KeyApplyRequest{Scope: req.Scope, Op: "delete", Entry: entry})
+}
+
+// DeleteKeys removes every key under a prefix. It refuses an empty one, which
+// would empty the store; to do that, send [KeyApply].
+func (c *Client) DeleteKeys(ctx context.Context, req KeyDeletePrefixRequest) error {
+	if req.Prefix == "" {
+		return notApplied(errors.New("an empty prefix would delete every key"))
+	}
+	return c.apply(ctx, KeyApplyRequest{Scope: req.Scope, Op: "delete-tree", Entry: Entry{Key: req.Prefix}})
+}
+
+// apply ignores the reply, which is false when a plain write succeeds.
+func (c *Client) apply(ctx context.Context, req KeyApplyRequest) error {
+	if req.Entry.ModifyIndex != 0 {
+		return notApplied(errors.New("ModifyIndex is set without EnforceIndex, so nothing would be checked"))
+	}
+	_, err := client.Call(ctx, c.rpc, KeyApply, req)
+	return err
+}
+
+func (c *Client) checkAndSet(ctx context.Context, req KeyApplyRequest) error {
+	applied, err := value(client.Call(ctx, c.rpc, KeyApply, req))
+	if err == nil && !applied {
+		return notApplied(fmt.Errorf("%w: key %q is not at index %d", rpc.ErrConflict, req.Entry.Key, req.Entry.ModifyIndex))
+	}
+	return err
+}
+
+func notApplied(cause error) error {
+	return &rpc.Error{Method: KeyApply.Name(), Outcome: rpc.NotApplied, Cause: cause}
+}
+
+// KeyRequest asks for one key.
+type KeyRequest struct {
+	query.Options
+	Scope
+	Key string
+	// RequireConsistent makes the leader confirm with a quorum that it still leads.
+	RequireConsistent bool
+}
+
+// KeyReply has the key, if there is one: see [KeyReply.Entry].
+type KeyReply struct {
+	query.Meta
+	Entries []Entry // one at most
+}
+
+// Entry returns the key, or nil if it does not exist.
+func (r *KeyReply) Entry() *Entry {
+	if len(r.Entries) == 0 {
+		return nil
+	}
+	return &r.Entries[0]
+}
+
+// KeyListRequest asks for the keys that start with Prefix, or for all.
+// RequireConsistent is as in [KeyRequest].
+type KeyListRequest struct {
+	query.Options
+	Scope
+	Prefix            string `codec:"Key"`
+	RequireConsistent bool
+}
+
+// KeyListReply has keys, sorted by name.
+type KeyListReply struct {
+	query.Meta
+	Entries []Entry
+}
+
+// KeyPutRequest creates or replaces a key.
+type KeyPutRequest struct {
+	Scope
+	Key   string
+	Value []byte
+	Flags uint64
+
+	// EnforceIndex makes the write a check-and-set. It fails with [rpc.ErrConflict]
+	// unless the stored key has this ModifyIndex; 0 stands for no key.
+	EnforceIndex bool
+	ModifyIndex  uint64
+}
+
+// KeyDeleteRequest removes a key.
+type KeyDeleteRequest struct {
+	Scope
+	Key string
+
+	// EnforceIndex makes the write a check-and-set. It fails with [rpc.ErrConflict]
+	// if the key exists with another ModifyIndex.
+	EnforceIndex bool
+	ModifyIndex  uint64
+}
+
+// KeyDeletePrefixRequest removes the keys that start with Prefix.
+type KeyDeletePrefixRequest struct {
+	Scope
+	Prefix string
+}
+
+// KeyApplyRequest is any write to the store, as it travels. The reply means
+// something only for an operation that can lose, which then answers false.
+type KeyApplyRequest struct {
+	query.NoWait
+	Scope
+	Op    string // set, cas, delete, delete-cas or delete-tree
+	Entry Entry  `codec:"DirEnt"`
+}
+
+// Entry is a key and its value.
+type Entry struct {
+	Key         string
+	Value       []byte
+	Flags       uint64 // the writer's own; Consul gives them no meaning
+	Session     string // the session that holds the key's lock, if any
+	LockIndex   uint64 // how often the lock has been taken
+	CreateIndex uint64
+	ModifyIndex uint64
+}

@@ -1,0 +1,21 @@
+package consul
+
+import (
+	"cmp"
+
+	"github.com/punctual/punctual/credentials"
+	"github.com/punctual/punctual/query"
+)
+
+// Scope says where a request goes and on whose behalf. Every request embeds it.
+// A field that is left empty takes the client's value.
+type Scope struct {
+	Datacenter string
+	Token      credentials.Secret
+}
+
+// SetIdentity implements [query.Identified].
+func (s *Scope) SetIdentity(id query.Identity) {
+	s.Datacenter = cmp.Or(s.Datacenter, id.Region)
+	s.Token = cmp.Or(s.Token, credentials.Secret(id.Token))
+}

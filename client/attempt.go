@@ -122,7 +122,7 @@ func (c *call) plan(a *attempt) {
 		return
 	}
 	if end, ok := c.caller.Deadline(); ok { // a server cannot be told to stop (rule 5)
-		a.wait = min(a.wait, max(end.Sub(a.sentAt), time.Millisecond))
+		a.wait = min(a.wait, max(end.Sub(a.sentAt), 1))
 	}
 }
 

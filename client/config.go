@@ -46,7 +46,7 @@ type Config struct {
 	// IdleTimeout closes a connection that no call has used. The default is 90 s.
 	IdleTimeout time.Duration
 	// Rebalance spreads clients over servers: after one to two times this long on one
-	// connection, the client picks a server anew. The default is 5 minutes.
+	// connection, the client picks a server anew, unless a subscription is open. The default is 5 minutes.
 	Rebalance time.Duration
 	// Backoff paces retries and dials. By default it grows from 100 ms to 1 s.
 	Backoff retry.Backoff

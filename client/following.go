@@ -73,7 +73,7 @@ func (f *following) mayBlock(c *call, s *session) bool {
 
 // isBlind reports whether an answer's "nothing changed" comes from a server that could not know.
 func (f *following) isBlind(c *call, a *attempt) bool {
-	return f.informed && a.stale && a.meta.Index == c.floor && a.session.leaderless.Load() && !a.meta.KnownLeader
+	return f.informed && a.stale && a.meta.Index == c.floor && a.session.leaderless.Load()
 }
 
 // afterError reports whether the loop goes on after a call has failed. It yields

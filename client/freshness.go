@@ -32,6 +32,9 @@ func (c *call) afterAnswer(a *attempt) step {
 	servedInFull := a.wait > 0 && now.Sub(a.sentAt) >= min(a.wait-a.wait/8, settledAfter)
 	final := index != c.floor || c.deadline.Reached(now) || c.following != nil && (a.wait == 0 || servedInFull)
 	fromLeader := a.wait == 0 && !a.stale
+	if a.wait == 0 && a.meta.KnownLeader && a.session.leaderless.Load() {
+		a.session.leaderless.Store(false) // or watches would not park until the next check
+	}
 
 	if !fromLeader && (index < c.floor || a.stale && index == 1 && final) {
 		c.doubt.confirming, c.doubt.suspect, c.doubt.index = true, nil, index

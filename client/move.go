@@ -41,6 +41,9 @@ func (p *pool) leave(s *session, reason string) bool {
 
 // rebalance picks a server at random, which may be the one in use.
 func (p *pool) rebalance(s *session) {
+	if s.streams.Load() > 0 { // a stream that is opened again may have a gap
+		return
+	}
 	if s.waiting.Load() == 0 { // the next call picks, if there is one
 		s.conn.Drain(&transport.Superseded{Reason: reasonRebalance})
 		return

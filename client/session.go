@@ -21,6 +21,7 @@ type session struct {
 	since time.Time
 
 	waiting    atomic.Int32  // attempts in flight
+	streams    atomic.Int32  // of those, subscriptions
 	used       chan struct{} // raised by each attempt
 	leaderless atomic.Bool   // the server named no leader when last asked
 	discoverAt time.Time     // when to ask for the peers; only watchLeader uses it

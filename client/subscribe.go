@@ -82,6 +82,8 @@ func (s *subscription[Req, Frame]) prepare(ctx context.Context, c *Client, metho
 func (s *subscription[Req, Frame]) receiveFrames(a *attempt) error {
 	c := &s.stream.call
 	a.exchange.Park()
+	a.session.streams.Add(1)
+	defer a.session.streams.Add(-1)
 	working := false
 	defer func() {
 		// A stream that worked has ended any outage, and its next opening gets a new budget.

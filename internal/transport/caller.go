@@ -52,6 +52,9 @@ func (c *Conn) Recall(why Superseded) {
 // Drain recalls all exchanges but writes, refuses new ones, and closes the
 // connection when the last has ended.
 func (c *Conn) Drain(why *Superseded) {
+	if c.Err() != nil {
+		return // it must not hide why the connection ended
+	}
 	c.caller.drainOnce.Do(func() {
 		c.caller.drained.Store(why)
 		close(c.caller.draining)

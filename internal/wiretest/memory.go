@@ -1,0 +1,21 @@
+package wiretest
+
+import "runtime"
+
+// LiveBytes is the heap and the stacks that are in use after a collection.
+func LiveBytes() int64 {
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc + stats.StackInuse)
+}
+
+// Allocated is how many bytes the whole process allocated while f ran.
+func Allocated(f func()) int64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return int64(after.TotalAlloc - before.TotalAlloc)
+}

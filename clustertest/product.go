@@ -10,7 +10,7 @@ import (
 
 // The errors of real servers, letter for letter.
 //
-//nolint:revive,staticcheck // clients match these texts, capitals included
+//nolint:staticcheck // clients match these texts, capitals included
 var (
 	errNoLeader       = errors.New("No cluster leader")
 	errLeadershipLost = errors.New("leadership lost while committing log")

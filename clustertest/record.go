@@ -51,8 +51,11 @@ func optionsOf(req any) query.Options {
 // record adds r to the record. The caller holds c.mu.
 func (c *Cluster) record(m Method, r Request) {
 	r.Time = time.Now()
-	all := append(c.requests[m.Name()], r)
-	c.requests[m.Name()] = all[max(0, len(all)-recordLimit):]
+	kept := c.requests[m.Name()]
+	if len(kept) == recordLimit {
+		kept = kept[1:]
+	}
+	c.requests[m.Name()] = append(kept, r)
 }
 
 // Stats counts the connections and calls that clients have on servers.

@@ -8,6 +8,7 @@ import (
 var (
 	calmDials    = promise(6, "no server is dialled more than 20 times in 5 s")
 	oneConn      = promise(11, "at rest the client has one connection, and after Close none")
+	randomChoice = promise(11, "the first server is chosen at random")
 	sharedDial   = promise(11, "callers share one dial")
 	onlyFailures = promise(12, "only a transport failure retires a connection")
 	connsLast    = promise(12, "timeouts, cancellations and server errors close no connection")

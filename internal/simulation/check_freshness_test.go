@@ -7,17 +7,20 @@ import (
 )
 
 var (
-	changeHeard   = promise(2, "a poll returns as soon as the index passes")
-	outageHidden  = promise(6, "a watch yields no error for an outage shorter than Grace")
-	watchEnds     = promise(5, "a watch lasts until its context ends")
-	neverOlder    = promise(7, "a lower index or a stale empty state comes only from the leader, asked with no index")
-	resetMarked   = promise(7, "a watch marks Reset when, and only when, the index falls")
-	resetNoticed  = promise(7, "a watch notices a rebuild")
-	watchCurrent  = promise(7, "a watch delivers the latest state")
-	watchOnce     = promise(7, "a watch yields an index once, unless an error came between")
-	neverBlind    = promise(8, "a change is heard while some server is frozen or cut off")
-	watchInterval = 100 * time.Millisecond // the least that a watch leaves between requests, after a burst
+	changeHeard  = promise(2, "a poll returns as soon as the index passes")
+	outageHidden = promise(6, "a watch yields no error for an outage shorter than Grace")
+	oneRequest   = promise(3, "an undisturbed watch makes one request for each wait or change")
+	watchEnds    = promise(5, "a watch lasts until its context ends")
+	neverOlder   = promise(7, "a lower index or a stale empty state comes only from the leader, asked with no index")
+	resetMarked  = promise(7, "a watch marks Reset when, and only when, the index falls")
+	resetNoticed = promise(7, "a watch notices a rebuild")
+	watchCurrent = promise(7, "a watch delivers the latest state")
+	watchOnce    = promise(7, "a watch yields an index once, unless an error came between")
+	neverBlind   = promise(8, "a change is heard while some server is frozen or cut off")
 )
+
+// watchInterval is the default MinInterval, by which a watch may delay an update.
+const watchInterval = 100 * time.Millisecond
 
 // source returns the run of the handler that made reply.
 func (c *call) source(reply *getReply) (served, bool) {
@@ -103,6 +106,12 @@ func (k *checker) checkWatch(c *call) {
 		} else if i > 0 && c.results[i-1].err == nil {
 			k.expect(watchOnce, c, r.reply.Index != c.results[i-1].reply.Index, "index %d again at %v", r.reply.Index, r.at)
 		}
+	}
+
+	if k.quiet(c.at, k.end) && !k.inDoubt(c) {
+		wait := min(cmp.Or(c.wait, 5*time.Minute), cmp.Or(k.maxWait, never))
+		most := 1 + len(k.history) + int((k.end-c.at)/wait) // the first read, and the poll still parked
+		k.expect(oneRequest, c, len(c.requests) <= most, "%d requests, more than %d", len(c.requests), most)
 	}
 
 	for i, v := range k.history {

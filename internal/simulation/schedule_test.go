@@ -11,17 +11,17 @@ import (
 // The client's defaults, as the contract states them. The simulation leaves the
 // client's Config alone, so these are checked too.
 const (
-	timeout      = 15 * time.Second
-	grace        = 5 * time.Second
-	slack        = 50 * time.Millisecond
-	dialTimeout  = 2 * time.Second
-	keepAlive    = 3 * time.Second
-	leaderCheck  = time.Second
-	longestPause = time.Second
-	dialStagger  = 250 * time.Millisecond
-	cancelWithin = 20 * time.Millisecond
-	resetWithin  = 5 * time.Second
-	maxAbandoned = 1024
+	timeout         = 15 * time.Second
+	grace           = 5 * time.Second
+	slack           = 50 * time.Millisecond
+	keepAlive       = 3 * time.Second
+	leaderCheck     = time.Second
+	longestPause    = time.Second
+	dialStagger     = 250 * time.Millisecond
+	cancelWithin    = 20 * time.Millisecond
+	resetWithin     = 5 * time.Second
+	newLeaderWithin = 2 * time.Second
+	maxAbandoned    = 1024
 )
 
 // moment is a time since the schedule began.

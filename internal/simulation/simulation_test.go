@@ -16,14 +16,12 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-const (
-	defaultSchedules = 200
-	mostFailures     = 5 // after which a run stops
-)
+const defaultSchedules = 200
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first schedule's seed")
-	schedules = flag.Uint64("schedules", defaultSchedules, "how many schedules to run, on consecutive seeds")
+	firstSeed    = flag.Uint64("seed", 1, "the first schedule's seed")
+	schedules    = flag.Uint64("schedules", defaultSchedules, "how many schedules to run, on consecutive seeds")
+	mostFailures = flag.Int("failures", 3, "how many schedules may fail before the run stops")
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -32,7 +30,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func simulate(t *testing.T, plan func(seed uint64) schedule, see func(*world)) (tested map[claim]int) {
 	tested = map[claim]int{}
 	failures := 0
-	for seed := *firstSeed; seed < *firstSeed+*schedules && failures < mostFailures; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+*schedules && failures < *mostFailures; seed++ {
 		rerun := fmt.Sprintf("go test ./internal/simulation -run '^%s$' -seed %d -schedules 1 -count 100 -failfast", t.Name(), seed)
 		passed := t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			// A bubble that cannot end panics, so name the seed on the way out.
@@ -69,7 +67,8 @@ func TestContract(t *testing.T) {
 	if !representative(t) {
 		return
 	}
-	assert.Len(t, firstDialled, 3, "broken: rule 11: the first server is chosen at random")
+	tested[randomChoice]++
+	assert.Len(t, firstDialled, 3, "broken: %v", randomChoice)
 	for _, c := range slices.SortedStableFunc(slices.Values(claims), func(a, b claim) int { return a.rule - b.rule }) {
 		t.Logf("%8d  %v", tested[c], c)
 		assert.Positive(t, tested[c], "never put to the test: %v", c)

@@ -11,7 +11,7 @@ import (
 // What begins a phase, beside a fault.
 const (
 	abandon    faultKind = "abandon polls"
-	leaderless faultKind = "answer with no leader"
+	falseAlarm faultKind = "false alarm"
 	restart    faultKind = "restart"
 	heal       faultKind = "heal"
 	relist     faultKind = "relist"
@@ -90,13 +90,14 @@ func (w *world) enter(kind faultKind, servers []health, victims ...string) {
 	w.note("%s %v", kind, victims)
 }
 
-// markLeaderlessAnswers begins a phase wherever c was told, as planned, that the
-// server had no leader. The client cannot tell that from a fault, and moves.
-func (w *world) markLeaderlessAnswers(c *call) {
+// markFalseAlarms begins a phase wherever c saw something that the client cannot
+// tell from a fault, and which makes it move: a planned "no leader", or a write
+// between a stale answer and the leader's, which makes the server look behind.
+func (w *world) markFalseAlarms(c *call) {
 	mark := func(t moment) {
 		i := w.phaseAt(t)
 		w.phases = slices.Insert(w.phases, i+1, phase{
-			since: t, cause: leaderless, servers: w.phases[i].servers, suspended: w.phases[i].suspended, sameLeader: true,
+			since: t, cause: falseAlarm, servers: w.phases[i].servers, suspended: w.phases[i].suspended, sameLeader: true,
 		})
 	}
 	if c.refusal == noLeader {
@@ -106,6 +107,12 @@ func (w *world) markLeaderlessAnswers(c *call) {
 	}
 	if errors.Is(c.err, rpc.ErrNoLeader) && len(c.applied) > 0 {
 		mark(c.end)
+	}
+	for i := 1; i < len(c.served); i++ {
+		before, s := c.served[i-1], c.served[i]
+		if before.options.AllowStale && s.confirms() && w.indexes[s.version] > w.indexes[before.version] {
+			mark(s.at)
+		}
 	}
 }
 
@@ -170,11 +177,19 @@ func (w *world) recovery(i int) time.Duration {
 		return 0
 	}
 	p := w.phases[i]
+	if (p.cause == freeze || p.cause == isolate) && len(p.victims) == 1 && !p.sameLeader &&
+		flawless(w.phases[i-1]) && !w.connectedTo(p.victims[0], p.since) {
+		return w.election + newLeaderWithin
+	}
 	notice := max(w.search(p), w.search(w.phases[i-1]))
 	if !p.sameLeader {
 		notice = max(notice, w.election+leaderCheck+time.Duration(p.traps())*(leaderCheck+dialStagger))
 	}
 	return notice + longestPause + 3*w.roundTrip()
+}
+
+func (w *world) connectedTo(server string, t moment) bool {
+	return slices.ContainsFunc(w.conns, func(c *conn) bool { return c.server == server && c.opened <= t && t <= c.closed })
 }
 
 // settledFrom returns the first moment from t on at which the cluster meets n

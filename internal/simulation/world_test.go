@@ -100,7 +100,7 @@ func run(t *testing.T, s schedule) *world {
 	synctest.Wait()
 	for _, c := range w.calls {
 		c.requests = w.cluster.Requests(c.method)
-		w.markLeaderlessAnswers(c)
+		w.markFalseAlarms(c)
 	}
 	return w
 }

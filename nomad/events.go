@@ -83,8 +83,7 @@ func (e Event) Object() (EventObject, error) {
 // So whenever Events cannot prove that it missed none, it yields an error that matches
 // [ErrEventGap]: before the next event, or else at the server's next heartbeat.
 //
-// Other errors are yielded as by [client.Watch]. The stream goes on until the loop
-// is left, ctx ends or c is closed.
+// Other errors, and the end of the loop, are as in [client.Watch].
 func (c *Client) Events(ctx context.Context, sel EventSelector) iter.Seq2[Event, error] {
 	req := EventStreamRequest{Scope: sel.Scope, Topics: explicitTopics(sel.Topics)}
 	req.fillNamespace(c.namespace)
@@ -106,11 +105,11 @@ func (c *Client) Events(ctx context.Context, sel EventSelector) iter.Seq2[Event,
 			if err == nil {
 				events, err = cursor.advance(message)
 			}
-			if ctx.Err() != nil || errors.Is(err, rpc.ErrClosed) || err != nil && !yield(Event{}, err) {
+			if err != nil && !goesOn(ctx, err, yield) {
 				return
 			}
 			for _, event := range events {
-				if !yield(event, nil) {
+				if ctx.Err() != nil || !yield(event, nil) {
 					return
 				}
 			}

@@ -10,8 +10,12 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// maxEventsPerIndex bounds what a cursor remembers. Past it, resuming reports a gap.
-const maxEventsPerIndex = 1 << 18
+const (
+	// maxEventsPerIndex bounds what a cursor remembers. Past it, resuming reports a gap.
+	maxEventsPerIndex = 1 << 18
+	// catchUpHeartbeats is how long a server that is behind has to bring proof: 2 minutes.
+	catchUpHeartbeats = 4
+)
 
 // eventCursor is a place in the cluster's sequence of events. Each opening of the
 // stream asks for the cursor's index again: an event that comes a second time is
@@ -24,9 +28,10 @@ type eventCursor struct {
 	opened    bool
 
 	// The rest is about the present opening.
-	repeats  map[eventID]int // the delivered events that have not come again yet
-	unproven bool            // events may be missing, and the caller has not been told
-	behind   bool            // the server is catching up with index
+	repeats    map[eventID]int // the delivered events that have not come again yet
+	unproven   bool            // events may be missing, and the caller has not been told
+	behind     bool            // the server is catching up with index
+	heartbeats int             // since the first frame
 }
 
 // eventID tells apart the events of one index. Their positions would not, as
@@ -52,7 +57,7 @@ func (c *eventCursor) advance(message client.Message[EventFrame]) ([]Event, erro
 	if message.First {
 		c.repeats = maps.Clone(c.delivered)
 		c.unproven = c.opened || c.index > 0
-		c.opened, c.behind = true, false
+		c.opened, c.behind, c.heartbeats = true, false, 0
 	}
 	var batch eventBatch
 	if data := message.Frame.Event; data != nil {
@@ -62,11 +67,10 @@ func (c *eventCursor) advance(message client.Message[EventFrame]) ([]Event, erro
 	}
 
 	switch {
-	case len(batch.Events) == 0 && (message.First || c.behind):
+	case len(batch.Events) == 0 && message.First:
 		return nil, nil
 	case len(batch.Events) == 0:
-		// A server replays at once, so by its second heartbeat no proof is coming.
-		return nil, c.gap()
+		return nil, c.heartbeat()
 	case batch.Index < c.index:
 		return c.older(batch)
 	case batch.Index == c.index && c.delivered == nil:
@@ -77,6 +81,14 @@ func (c *eventCursor) advance(message client.Message[EventFrame]) ([]Event, erro
 	}
 	err := c.gap()
 	return c.deliver(batch), err
+}
+
+// heartbeat ends the wait for proof, since a server replays what it holds at once.
+func (c *eventCursor) heartbeat() error {
+	if c.heartbeats++; c.behind && c.heartbeats < catchUpHeartbeats {
+		return nil
+	}
+	return c.gap()
 }
 
 // older handles events from before the cursor. They come from a server that is

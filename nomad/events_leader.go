@@ -72,14 +72,20 @@ func (p leaderProbe) allows(ctx context.Context, topics iter.Seq[Topic]) error {
 
 // hasReached reports whether the leader has a change at index or later.
 func (p leaderProbe) hasReached(ctx context.Context, index uint64) (bool, error) {
+	var refusals []error
 	for _, table := range eventTables {
 		meta, err := p.ask(ctx, table)
 		switch {
-		case err == nil && meta.Index >= index:
-			return true, nil
-		case err != nil && !refusedForGood(err):
+		case refusedForGood(err):
+			refusals = append(refusals, err)
+		case err != nil:
 			return false, err
+		case meta.Index >= index:
+			return true, nil
 		}
+	}
+	if len(refusals) == len(eventTables) {
+		return false, refusals[0] // the leader has said nothing either way
 	}
 	return false, nil
 }

@@ -3,7 +3,6 @@ package nomad
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"sync"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/query"
-	"github.com/punctual/punctual/rpc"
 )
 
 const (
@@ -52,8 +50,9 @@ type Service struct {
 // and another whenever the contents, indexes aside, differ from the last. Each is
 // complete, and is the consumer's to keep or change.
 //
-// After an error the last snapshot stands, and the watch goes on until the loop is
-// left, ctx ends or c is closed. [client.OnConfirm] tells when servers answer again.
+// After an error the last snapshot stands, and the watch goes on; it ends as
+// [client.Watch] does. [client.OnConfirm] tells when servers answer again. It fires
+// before the services are read, so an error that follows it takes it back.
 //
 // It parks one poll, however many services there are. Each change to the registry
 // costs one read for each chosen service; [client.MinInterval] limits how often.
@@ -63,7 +62,7 @@ func WatchServices(ctx context.Context, c *Client, sel ServiceSelector, opts ...
 		w := serviceWatch{client: c, selector: sel, opts: opts}
 		for {
 			err := w.follow(ctx, yield)
-			if err == nil || ctx.Err() != nil || errors.Is(err, rpc.ErrClosed) || !yield(ServiceSnapshot{}, err) {
+			if err == nil || !goesOn(ctx, err, yield) {
 				return
 			}
 			// The list may never change again, so it cannot be left to prompt the next try.
@@ -151,7 +150,7 @@ func (w *serviceWatch) readAll(ctx context.Context, services []Service) error {
 
 func (w *serviceWatch) read(ctx context.Context, service *Service) error {
 	req := ServiceRequest{
-		// A server that is as new as the list answers at once; no other is believed.
+		// A server that is as new as the list answers this at once.
 		Options:     query.Options{MinQueryIndex: w.index - 1, MaxQueryTime: serviceCatchUp, AllowStale: w.selector.AllowStale},
 		Scope:       w.selector.Scope,
 		ServiceName: service.Name,
@@ -159,6 +158,7 @@ func (w *serviceWatch) read(ctx context.Context, service *Service) error {
 	req.Namespace = service.Namespace
 	reply, err := w.client.Service(ctx, req)
 	if err == nil && req.AllowStale && reply.Index < w.index {
+		// It is behind by one write, which passes for "nothing changed". Ask the leader.
 		req.Options = query.Options{}
 		reply, err = w.client.Service(ctx, req)
 	}

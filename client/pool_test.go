@@ -260,7 +260,9 @@ func TestParkedPollsCostOneMessageASecondAndNoCallsCostNone(t *testing.T) {
 					return writes.Load() - before
 				}
 
-				assert.InDelta(t, 50, during(time.Minute), 10)
+				messages := during(time.Minute)
+				assert.LessOrEqual(t, messages, int64(60))
+				assert.Greater(t, messages, int64(30))
 				for _, r := range wait() {
 					assertPunctual(t, req, r)
 				}

@@ -83,13 +83,21 @@ type watch[Req, Reply any] struct {
 	onConfirm func(time.Time)
 	pace      pace
 	upToDate  bool // the last thing yielded was an update
+
+	// A server that was found to be behind could not wake a stale poll, so for a while the leader is asked.
+	distrusted    *session
+	distrustedEnd time.Time
 }
 
 // round makes one poll, and reports whether the watch goes on.
 func (w *watch[Req, Reply]) round(yield func(Update[Reply], error) bool) bool {
 	c := &w.poll.call
 	w.begin(c, any(&w.poll.copy).(query.Request).TimeToBlock())
-	if err := c.run(); err != nil {
+	err := c.run()
+	if c.doubt.distrusted != w.distrusted {
+		w.distrusted, w.distrustedEnd = c.doubt.distrusted, time.Now().Add(shunTime)
+	}
+	if err != nil {
 		w.upToDate = false
 		return w.afterError(c, err, func(err error) bool { return yield(Update[Reply]{}, err) })
 	}
@@ -113,7 +121,10 @@ func (w *watch[Req, Reply]) round(yield func(Update[Reply], error) bool) bool {
 
 // begin replaces the deadline of a poll with that of a watch's round.
 func (w *watch[Req, Reply]) begin(c *call, wait time.Duration) {
-	c.following = &w.following
+	if w.distrusted != nil && c.start.After(w.distrustedEnd) {
+		w.distrusted, w.checked = nil, nil // so it is tried with a read before a poll is parked on it
+	}
+	c.following, c.doubt.distrusted = &w.following, w.distrusted
 	w.reported, w.inOutage, w.probing = w.inOutage, false, false
 	switch {
 	case w.reported:

@@ -1,0 +1,72 @@
+package dialect
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/punctual/punctual/rpc"
+)
+
+func TestClassify(t *testing.T) {
+	refused := func(class error) Meaning { return Meaning{Class: class, Refused: true} }
+	inDoubt := func(class error) Meaning { return Meaning{Class: class} }
+	for spec, cases := range map[*Spec]map[string]Meaning{
+		&nomad: {
+			"No cluster leader":                                                  refused(rpc.ErrNoLeader),
+			"rpc error: rpc error: No cluster leader":                            refused(rpc.ErrNoLeader),
+			"rpc error: raft apply failed: leadership lost while committing log": inDoubt(rpc.ErrNoLeader),
+			"raft apply failed: node is not the leader":                          inDoubt(rpc.ErrNoLeader),
+			"rpc error: failed to get conn: dial tcp: connection refused":        refused(rpc.ErrUnavailable),
+			"rpc error: EOF": inDoubt(rpc.ErrUnavailable),
+			"rpc error: write tcp 127.0.0.1:5->127.0.0.1:6: write: broken pipe": inDoubt(rpc.ErrUnavailable),
+			"rpc error: msgpack decode error [pos 3]: EOF":                      inDoubt(rpc.ErrUnavailable),
+			"msgpack decode error [pos 3]: wrong type":                          refused(nil),
+			"stream closed by the operator":                                     {},
+			"rpc error: Permission denied":                                      refused(rpc.ErrPermissionDenied),
+			"ACL token not found":                                               refused(rpc.ErrPermissionDenied),
+			"rpc: can't find service Variables.List":                            refused(rpc.ErrUnknownMethod),
+			"Enforcing job modify index 3: job exists":                          refused(rpc.ErrConflict),
+			"missing region for target RPC":                                     {Refused: true, NoRegion: true},
+			`Invalid job type: "No cluster leader"`:                             {},
+			"RPC Error:: 400,Permission denied":                                 {},
+			"rate limit exceeded":                                               {},
+			"rpc error making call: No cluster leader":                          {},
+		},
+		&consul: {
+			"rpc error making call: rpc error getting client: failed to get conn": refused(rpc.ErrUnavailable),
+			"rpc error making call: stream closed":                                inDoubt(rpc.ErrUnavailable),
+			"RPC rate limit exceeded":                                             refused(rpc.ErrRateLimited),
+			"ACL not found":                                                       refused(rpc.ErrPermissionDenied),
+			"codec.decoder: only encoded map":                                     refused(nil),
+			"rpc error making call: codec.decoder: EOF":                           inDoubt(rpc.ErrUnavailable),
+			"No path to datacenter":                                               {Refused: true, NoRegion: true},
+		},
+	} {
+		for text, want := range cases {
+			assert.Equal(t, want, spec.Classify(text), "%s: %s", spec.Name, text)
+		}
+	}
+}
+
+func TestAWordedErrorKeepsItsClassAndItsProof(t *testing.T) {
+	for _, spec := range []*Spec{&nomad, &consul} {
+		for _, mark := range marks {
+			for _, refused := range []bool{true, false} {
+				text := spec.Word(fmt.Errorf("saving: %w", mark.class), refused)
+				assert.Equal(t, Meaning{Class: mark.class, Refused: refused}, spec.Classify(text), text)
+			}
+		}
+		assert.Equal(t, "no such key", spec.Word(errors.New("no such key"), false))
+	}
+}
+
+func TestAHandlersTextCannotPassForAMark(t *testing.T) {
+	for _, quoted := range []string{"", refusedMark + "x", "rpc error: " + refusedMark, "[no leader] x"} {
+		text := nomad.Word(errors.New(quoted), false)
+		assert.NotEmpty(t, text)
+		assert.Equal(t, Meaning{}, nomad.Classify(text), text)
+	}
+}

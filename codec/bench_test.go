@@ -112,18 +112,21 @@ func benchLarge[T any](b *testing.B, wire []byte) {
 	}
 }
 
-// BenchmarkRefusal times the refusal of 10 MB that would decode to gigabytes.
+// BenchmarkRefusal times the refusal of 10 MB that would decode to too much,
+// from when its last byte has been scanned.
 func BenchmarkRefusal(b *testing.B) {
-	nils, empties := arrayOf(1e7, "\xc0"), arrayOf(1e7, "\x80")
-	for name, refuse := range map[string]func() error{
-		"nils_into_structs":        func() error { return scanAndDecode(nils, new([]wide)) },
-		"empty_maps_into_pointers": func() error { return scanAndDecode(empties, new([]*wide)) },
-	} {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				require.ErrorIs(b, refuse(), ErrTooLarge)
-			}
-		})
+	b.Run("nils_into_structs", benchRefusal[[]wide]("\xc0"))
+	b.Run("empty_maps_into_pointers", benchRefusal[[]*wide]("\x80"))
+	b.Run("only_just_too_much", benchRefusal[[]*struct{ A, B, C, D int }]("\x80"))
+}
+
+func benchRefusal[T any](element string) func(*testing.B) {
+	return func(b *testing.B) {
+		v, _, err := scanInSteps(arrayOf(1e7, element), 64<<10, maxLen)
+		require.NoError(b, err)
+		b.ReportAllocs()
+		for b.Loop() {
+			require.ErrorIs(b, Decode(v, new(T)), ErrTooLarge)
+		}
 	}
 }

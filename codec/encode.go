@@ -48,10 +48,25 @@ func (e *encoder) value(p *plan, v reflect.Value) *fault {
 	if p.coder != coderPlan {
 		return e.delegate(p, v)
 	}
-	return e.byShape(p, v)
+	switch p.shape {
+	case shapeString:
+		e.out = appendString(e.out, v.String())
+		return nil
+	case shapeTime:
+		return e.time(p, v)
+	case shapeBinary:
+		return e.binary(p, v)
+	case shapeSlice, shapeArray:
+		return e.list(p, v)
+	case shapeMap:
+		return e.entries(p, v)
+	case shapeStruct:
+		return e.fields(p, v)
+	}
+	return e.scalar(p, v)
 }
 
-func (e *encoder) byShape(p *plan, v reflect.Value) (f *fault) {
+func (e *encoder) scalar(p *plan, v reflect.Value) *fault {
 	switch p.shape {
 	case shapeBool:
 		e.out = appendBool(e.out, v.Bool())
@@ -61,22 +76,10 @@ func (e *encoder) byShape(p *plan, v reflect.Value) (f *fault) {
 		e.out = appendUint(e.out, v.Uint())
 	case shapeFloat:
 		e.out = appendFloat(e.out, v.Float(), p.typ.Size())
-	case shapeString:
-		e.out = appendString(e.out, v.String())
-	case shapeTime:
-		f = e.time(p, v)
-	case shapeBinary:
-		f = e.binary(p, v)
-	case shapeSlice, shapeArray:
-		f = e.list(p, v)
-	case shapeMap:
-		f = e.entries(p, v)
-	case shapeStruct:
-		f = e.fields(p, v)
 	default:
-		f = unsupported(p)
+		return unsupported(p)
 	}
-	return f
+	return nil
 }
 
 func (e *encoder) time(p *plan, v reflect.Value) *fault {
@@ -199,8 +202,9 @@ func (e *encoder) delegate(p *plan, v reflect.Value) *fault {
 		return unsupported(p)
 	}
 	if p.coder == coderLibrary { // a rehearsal finds channels and cycles, and names the field
-		start := len(e.out)
-		if f := e.byShape(p, v); f != nil {
+		start, plain := len(e.out), *p
+		plain.coder = coderPlan
+		if f := e.value(&plain, v); f != nil {
 			return f
 		}
 		e.out = e.out[:start]

@@ -42,6 +42,10 @@ func (f *fault) Is(target error) bool { return target == f.class || errors.Is(f.
 
 func (f *fault) As(target any) bool { return errors.As(f.cause, target) }
 
+// The functions marked noinline would otherwise widen the encoder's stack frames,
+// which a goroutine keeps for as long as it then waits for its reply.
+
+//go:noinline
 func (f *fault) inField(name string) *fault { return f.in("." + name) }
 
 func (f *fault) atIndex(i int) *fault { return f.in("[" + strconv.Itoa(i) + "]") }
@@ -83,6 +87,7 @@ func (f *fault) atEncodedKey(key []byte) *fault {
 
 func (f *fault) inKey() *fault { return f.in("[key]") }
 
+//go:noinline
 func (f *fault) in(step string) *fault {
 	f.path = append(f.path, step)
 	return f
@@ -97,14 +102,17 @@ func refused(p *plan, cause error) *fault {
 	return &fault{class: ErrMalformed, reason: fmt.Sprintf("not a valid %v", p.typ), cause: cause}
 }
 
+//go:noinline
 func unsupported(p *plan) *fault {
 	return &fault{class: errEncode, reason: fmt.Sprintf("type %v is not supported", p.typ)}
 }
 
+//go:noinline
 func marshalFailed(p *plan, cause error) *fault {
 	return &fault{class: errEncode, reason: fmt.Sprintf("%v: %v", p.typ, cause), cause: cause}
 }
 
+//go:noinline
 func tooDeep() *fault {
 	reason := fmt.Sprintf("nested more than %d deep, or a cycle", maxDepth)
 	return &fault{class: errEncode, reason: reason, cause: ErrTooLarge}

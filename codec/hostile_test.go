@@ -172,3 +172,11 @@ func TestLongStringsTakeLinearMemory(t *testing.T) {
 	assert.Less(t, allocated(func() { assert.NoError(t, into[tuple[[]byte]](wire)) }), 2*size+little)
 	assert.Greater(t, allocated(func() { assert.NoError(t, libraryDecoded(wire, new(tuple[[]byte]))) }), 8*size, "control")
 }
+
+func TestEmptyExtensionIsRefusedWhereverItIs(t *testing.T) {
+	for _, ext := range []string{"\xc7\x00\x01", "\xc8\x00\x00\x01", "\xc9\x00\x00\x00\x00\x01"} {
+		_, _, err := scanInSteps([]byte("\x92\x01"+ext), 1, maxLen)
+		assert.ErrorIs(t, err, ErrMalformed)
+		assert.ErrorContains(t, err, "empty extension at byte 2")
+	}
+}

@@ -43,6 +43,10 @@ func (r *reader) skip() []byte {
 			continue
 		}
 		f := formats[first]
+		if f.size == 1 {
+			pos++
+			continue
+		}
 		if f.size > 0 {
 			pos += int(f.size)
 			continue

@@ -72,6 +72,11 @@ func (s *Scanner) advance(buf []byte, limit uint64) error {
 			continue
 		}
 		f := formats[first]
+		if f.size == 1 { // a constant step lets the processor run ahead of the table
+			pos++
+			pending--
+			continue
+		}
 		if f.size > 0 {
 			pos += uint64(f.size)
 			pending--

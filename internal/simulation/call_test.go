@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/punctual/punctual/client"
@@ -17,6 +18,9 @@ type call struct {
 	method clustertest.Method
 	get    rpc.QueryMethod[getRequest, getReply]
 	put    rpc.Method[putRequest, putReply]
+
+	cancel   context.CancelFunc
+	attempts atomic.Int32
 
 	// What the caller saw.
 	index   uint64 // the MinQueryIndex that it sent
@@ -57,6 +61,7 @@ func (w *world) tell(c *call, format string, args ...any) {
 func (w *world) perform(ctx context.Context, c *call) {
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, callKey{}, c))
 	defer cancel()
+	c.cancel = cancel
 	if c.cancelAfter > 0 {
 		defer time.AfterFunc(c.cancelAfter, cancel).Stop()
 	}

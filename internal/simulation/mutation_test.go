@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +25,7 @@ var mutations = []struct {
 }{
 	{
 		"each retry asks for the whole wait", "client/attempt.go",
-		"c.deadline.Wait(a.sentAt)", "c.deadline.Wait(c.start)", waitRemains,
+		"c.deadline.Wait(a.sentAt)", "c.deadline.Wait(a.sentAt)\nif a.wait > 0 { a.wait = c.deadline.Wait(c.start) }", waitRemains,
 	},
 	{
 		"a reply is decoded over the last", "client/call.go",
@@ -36,7 +37,7 @@ var mutations = []struct {
 	},
 	{
 		"no room is left for jitter", "retry/deadline.go",
-		"/17*16", "/17*17", jitterAllowed,
+		"room-(room+16)/17", "room", jitterAllowed,
 	},
 	{
 		"the last attempt keeps its index", "query/options.go",
@@ -90,6 +91,7 @@ func TestMutationsAreCaught(t *testing.T) {
 	if !*mutate {
 		t.Skip("run with -mutate; it compiles the client once for each mutation")
 	}
+	require.NotContains(t, goTest(t), "broken: ", "the client fails unchanged, so a mutant's failure would prove nothing")
 	for _, m := range mutations {
 		t.Run(m.name, func(t *testing.T) {
 			path, err := filepath.Abs(filepath.Join("..", "..", m.file))
@@ -104,13 +106,20 @@ func TestMutationsAreCaught(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(overlay, replace, 0o600))
 
-			out, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-timeout=2m",
-				"-run", "^Test(Contract|WritesAreHonest)$", "-failures", "20", ".").CombinedOutput()
+			out := goTest(t, "-overlay", overlay)
 
-			if !strings.Contains(string(out), fmt.Sprint("broken: ", m.breaks)) {
-				others := regexp.MustCompile(`broken: .*`).FindAllString(string(out), 5)
+			if !strings.Contains(out, fmt.Sprint("broken: ", m.breaks)) {
+				others := regexp.MustCompile(`broken: .*`).FindAllString(out, 5)
 				t.Fatalf("the mutant survived %q\nother breaches: %q\noutput: %.1000s", m.breaks, others, out)
 			}
 		})
 	}
+}
+
+// goTest runs the simulation in a process of its own, and returns what it printed.
+func goTest(t *testing.T, buildFlags ...string) string {
+	args := slices.Concat([]string{"test"}, buildFlags,
+		[]string{"-vet=off", "-count=1", "-timeout=2m", ".", "-run=^Test(Contract|WritesAreHonest)$", "-failures=10"})
+	out, _ := exec.CommandContext(t.Context(), "go", args...).CombinedOutput() // a mutant is meant to fail
+	return string(out)
 }

@@ -42,6 +42,9 @@ type retirement struct {
 
 type callKey struct{}
 
+// mostAttempts ends a call that spins, which would stop the bubble's clock for ever.
+const mostAttempts = 2000
+
 // observe watches the client's dials. Of the hooks only Retire feeds a check;
 // the others are there for the story.
 func (w *world) observe(cfg *client.Config) {
@@ -71,6 +74,9 @@ func (w *world) observe(cfg *client.Config) {
 	cfg.Hooks.Attempt = func(e client.AttemptEvent) {
 		if c, ok := e.Context.Value(callKey{}).(*call); ok {
 			w.tell(c, "attempt %d on %s ends after %v: %v", e.Attempt, e.Server, e.Duration, e.Err)
+			if c.attempts.Add(1) == mostAttempts {
+				c.cancel()
+			}
 		}
 	}
 }

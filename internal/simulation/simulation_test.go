@@ -54,18 +54,16 @@ func simulate(t *testing.T, plan func(seed uint64) schedule, see func(*world)) (
 	return tested
 }
 
-// representative reports whether the run was long enough to have met everything.
-func representative(t *testing.T) bool { return *schedules >= defaultSchedules && !t.Failed() }
-
 func TestContract(t *testing.T) {
-	firstDialled := map[string]int{}
+	ran, firstDialled := 0, map[int]bool{}
 	tested := simulate(t, newSchedule, func(w *world) {
-		if w.servers == 3 && w.dialect == rpc.Nomad && len(w.dials) > 0 {
-			firstDialled[w.dials[0].server]++
+		ran++
+		if w.servers == 3 && len(w.dials) > 0 {
+			firstDialled[slices.Index(w.addrs, w.dials[0].server)] = true
 		}
 	})
-	if !representative(t) {
-		return
+	if ran < defaultSchedules {
+		return // too few to have met everything
 	}
 	tested[randomChoice]++
 	assert.Len(t, firstDialled, 3, "broken: %v", randomChoice)
@@ -92,14 +90,15 @@ func newWriteSchedule(seed uint64) schedule {
 }
 
 func TestWritesAreHonest(t *testing.T) {
-	outcomes := map[string]int{}
+	writes, outcomes := 0, map[string]int{}
 	simulate(t, newWriteSchedule, func(w *world) {
 		for _, c := range w.calls {
+			writes++
 			outcomes[fmt.Sprintf("%v, landed %d", rpc.OutcomeOf(c.err), len(c.applied))]++
 		}
 	})
-	t.Logf("%d writes: %v", *schedules*writesPerSchedule, outcomes)
-	if representative(t) {
+	t.Logf("%d writes: %v", writes, outcomes)
+	if writes >= defaultSchedules*writesPerSchedule {
 		assert.ElementsMatch(t,
 			[]string{"applied, landed 1", "not applied, landed 0", "unknown, landed 0", "unknown, landed 1"},
 			slices.Collect(maps.Keys(outcomes)))

@@ -14,7 +14,8 @@ import (
 
 const ms = time.Millisecond
 
-func at(fromMS, toMS time.Duration) span { return span{fromMS * ms, toMS * ms} }
+// at takes milliseconds.
+func at(from, to time.Duration) span { return span{from * ms, to * ms} }
 
 var (
 	errLost     = errors.New("connection lost")

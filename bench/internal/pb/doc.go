@@ -1,0 +1,5 @@
+// Package pb is the workload as protobuf messages. The generated code is checked
+// in, so protoc is needed only after a change to workload.proto.
+package pb
+
+//go:generate protoc --go_out=. --go_opt=paths=source_relative workload.proto

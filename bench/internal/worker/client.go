@@ -1,0 +1,56 @@
+package worker
+
+import (
+	"context"
+	"sync"
+
+	"github.com/punctual/punctual/bench/internal/contender"
+	"github.com/punctual/punctual/bench/internal/workload"
+)
+
+// ClientConfig says what a client calls.
+type ClientConfig struct {
+	Contender string
+	Servers   []string
+	Rows      int    // of the servers' list
+	Profile   string // what the paths of its profiles start with; empty for none
+}
+
+// Client is a worker that runs a contender's client.
+type Client struct{ *Process }
+
+// StartClient returns once the client has read an item and, if there is a list,
+// has compared every row of it. The caller kills it.
+func StartClient(ctx context.Context, config ClientConfig) (*Client, error) {
+	p, _, err := start[None](ctx, config.Profile, "Client.Start", config)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{p}, nil
+}
+
+type clientRole struct {
+	ctx    context.Context
+	client contender.Client
+	rows   int
+
+	polls    sync.WaitGroup
+	mu       sync.Mutex
+	returned Returned
+}
+
+func (c *clientRole) Start(config ClientConfig, _ *None) error {
+	kind, err := contender.Named(config.Contender)
+	if err != nil {
+		return err
+	}
+	if c.client, err = kind.Connect(config.Servers); err != nil {
+		return err
+	}
+	if c.rows = config.Rows; c.rows > 0 {
+		if err := c.client.List(c.ctx, workload.ListCheck{Rows: c.rows, Step: 1}); err != nil {
+			return err
+		}
+	}
+	return c.client.Get(c.ctx, &workload.Items[0], 0)
+}

@@ -1,0 +1,93 @@
+package worker
+
+import (
+	"context"
+	"log"
+	"net"
+	"time"
+
+	"github.com/punctual/punctual/bench/internal/contender"
+	"github.com/punctual/punctual/bench/internal/workload"
+)
+
+// ServerConfig says what a server serves.
+type ServerConfig struct {
+	Contender string
+	Rows      int    // of the list
+	Metered   bool   // count the traffic, which must be yamux
+	Profile   string // what the paths of its profiles start with; empty for none
+}
+
+// Server is a worker that runs a contender's server on loopback.
+type Server struct {
+	*Process
+	Addr string
+}
+
+// StartServer returns once the server listens. The caller kills it.
+func StartServer(ctx context.Context, config ServerConfig) (*Server, error) {
+	p, addr, err := start[string](ctx, config.Profile, "Server.Start", config)
+	if err != nil {
+		return nil, err
+	}
+	return &Server{p, addr}, nil
+}
+
+// Parked describes the polls that wait in a server's handler.
+type Parked struct {
+	Polls int
+	Last  time.Time // when the last came
+}
+
+// Parked asks the server for its own count.
+func (s *Server) Parked(ctx context.Context) (Parked, error) {
+	return call[Parked](ctx, s.Process, "Server.Parked", None{})
+}
+
+// Write wakes every poll, and says when it did.
+func (s *Server) Write(ctx context.Context) (time.Time, error) {
+	return call[time.Time](ctx, s.Process, "Server.Write", None{})
+}
+
+// Traffic is all that a metered server has carried.
+func (s *Server) Traffic(ctx context.Context) (Traffic, error) {
+	return call[Traffic](ctx, s.Process, "Server.Traffic", None{})
+}
+
+type serverRole struct {
+	store *workload.Store
+	meter meter
+}
+
+func (s *serverRole) Start(config ServerConfig, addr *string) error {
+	c, err := contender.Named(config.Contender)
+	if err != nil {
+		return err
+	}
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	if config.Metered {
+		l = meteredListener{l, &s.meter}
+	}
+	s.store, *addr = workload.NewStore(config.Rows), l.Addr().String()
+	go func() { log.Fatal(c.Serve(l, s.store)) }()
+	return nil
+}
+
+func (s *serverRole) Parked(_ None, parked *Parked) error {
+	parked.Polls, parked.Last = s.store.Parked()
+	return nil
+}
+
+func (s *serverRole) Write(_ None, at *time.Time) error {
+	*at = time.Now()
+	s.store.Write()
+	return nil
+}
+
+func (s *serverRole) Traffic(_ None, traffic *Traffic) error {
+	*traffic = s.meter.read()
+	return nil
+}

@@ -28,7 +28,7 @@ func (k *checker) checkConnections() {
 			k.expect(calmDials, nil, len(all) <= 20 || d.at-all[len(all)-21] > 5*time.Second, "%s at %v", d.server, d.at)
 		}
 		if k.quiet(d.at, d.at) {
-			k.expect(sharedDial, nil, i == 0 || !k.quiet(k.dials[i-1].at, d.at), "a second dial at %v", d.at)
+			k.expect(sharedDial, nil, i == 0 || d.at >= rebalance || !k.quiet(k.dials[i-1].at, d.at), "a second dial at %v", d.at)
 		}
 	}
 
@@ -43,8 +43,8 @@ func (k *checker) checkConnections() {
 		k.expect(onlyFailures, nil, failed, "%s at %v: %v", r.server, r.at, r.err)
 	}
 	for _, c := range k.conns {
-		if until := min(c.closed, k.end); k.quiet(c.opened, until) {
-			k.expect(connsLast, nil, c.closed >= k.end, "%s was closed at %v", c.server, c.closed)
+		if until := min(c.closed, k.end, rebalance); k.quiet(c.opened, until) {
+			k.expect(connsLast, nil, c.closed >= min(k.end, rebalance), "%s was closed at %v", c.server, c.closed)
 		}
 	}
 

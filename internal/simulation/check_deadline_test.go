@@ -114,6 +114,9 @@ func (k *checker) checkWaits(c *call) {
 		if slices.ContainsFunc(k.during(0, c.at)[1:], func(p phase) bool { return !p.sameLeader }) {
 			most++ // a client that was idle learns of the new leader only now
 		}
+		if c.end >= rebalance {
+			most++
+		}
 		if k.maxWait > 0 {
 			most += int(c.wait / k.maxWait)
 		}

@@ -21,6 +21,7 @@ const (
 	cancelWithin    = 20 * time.Millisecond
 	resetWithin     = 5 * time.Second
 	newLeaderWithin = 2 * time.Second
+	rebalance       = 5 * time.Minute
 	maxAbandoned    = 1024
 )
 

@@ -129,7 +129,7 @@ func TestEventsComeOnceAcrossRealKills(t *testing.T) {
 		assert.NotEqual(t, victim.RPC, dialled.Load())
 		if round == 0 {
 			require.NoError(t, victim.Restart())
-			// Until it has caught up, this server denies a valid token.
+			// This server has yet to catch up, and may not even know the token.
 			early := connect(t, nomad.Config{
 				Client: client.Config{Servers: []string{victim.RPC}},
 				Region: s.cluster.Region(), Namespace: s.name, Token: credentials.Token(s.cluster.Token()),

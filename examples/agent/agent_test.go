@@ -20,6 +20,7 @@ import (
 	"github.com/punctual/punctual/clustertest"
 	"github.com/punctual/punctual/internal/localcluster"
 	"github.com/punctual/punctual/nomad"
+	"github.com/punctual/punctual/query"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -105,6 +106,11 @@ func TestAgentStaysRightWhileRealServersAreKilled(t *testing.T) {
 			running, _ := work.state()
 			assert.Len(t, wanted, count)
 			assert.ElementsMatch(t, wanted, running)
+
+			// An evaluation that dies with its server holds up the job for a minute.
+			var evals []struct{ Status string }
+			require.NoError(t, cluster.API(ctx, http.MethodGet, "/v1/job/web/evaluations", nil, &evals))
+			assert.NotContains(t, evals, struct{ Status string }{"pending"})
 		}, time.Minute, 100*time.Millisecond)
 	}
 
@@ -121,6 +127,7 @@ func TestAgentStaysRightWhileRealServersAreKilled(t *testing.T) {
 	own := cluster.Server(inUse)
 	mu.Unlock()
 	own.Kill()
+	time.Sleep(2 * time.Second) // or the leader may hand the next evaluation to its dead scheduler
 	scale(2)
 
 	require.NoError(t, stop())
@@ -169,7 +176,8 @@ func startFake(t *testing.T) (*clustertest.Cluster, *clustertest.Table[fakeNode]
 		if n.status == "" {
 			return &nomad.ClientAllocationsReply{}, nil
 		}
-		return &nomad.ClientAllocationsReply{Allocations: assignment{"a": 2}}, nil
+		// As on a real server, heartbeats and reports do not move this index.
+		return &nomad.ClientAllocationsReply{Meta: query.Meta{Index: 2}, Allocations: assignment{"a": 2}}, nil
 	})
 	clustertest.HandleQuery(table, nomad.AllocationGetBatch, func(n fakeNode, _ *nomad.AllocationBatchRequest) (*nomad.AllocationBatchReply, error) {
 		return &nomad.AllocationBatchReply{Allocations: []nomad.Allocation{{ID: "a", DesiredStatus: "run", ClientStatus: n.allocStatus}}}, nil

@@ -74,7 +74,7 @@ func (c *Conn) confirm(ctx context.Context, until time.Time) error {
 	timer := time.NewTimer(time.Until(until))
 	defer timer.Stop()
 	select {
-	case <-c.live.ping():
+	case <-c.live.ping(false):
 		return nil
 	case <-c.Done():
 		return c.Err()
@@ -236,7 +236,7 @@ func (x *Exchange) End() {
 	}
 	if x.mode == Write && x.sent && !x.headed {
 		// If this goes unanswered the connection is given up, and the write's bytes with it.
-		c.live.ping()
+		c.live.ping(true)
 	}
 	if !x.parked {
 		c.busy.Add(-1)

@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// maxPings is how many of the peer's pings are answered in a second.
+const maxPings = 100
+
 // liveness ends a connection that is in use and silent, and one that is long out
 // of use. Any byte received is a sign of life, so a slow link that is delivering a
 // large reply is left alone, and pings are sent only into silence.
@@ -20,6 +23,9 @@ type liveness struct {
 	heardAt    atomic.Int64 // as an age
 	reads      atomic.Uint64
 	unanswered atomic.Bool // a call began after the last byte was received
+
+	pingSecond    time.Duration
+	pingsAnswered int // in that second
 
 	mu        sync.Mutex
 	users     int
@@ -93,17 +99,22 @@ func (l *liveness) mayHoldWrite() bool {
 	return l.writers > 0 || l.pinged != nil
 }
 
-// ping returns a channel that is closed once the peer has received all that was
-// sent before. Until then the connection is in use.
-func (l *liveness) ping() <-chan struct{} {
+// ping returns a channel that is closed when the peer answers a ping: the one in
+// flight, unless a fresh one is asked for. Until then the connection is in use.
+// The answer to a fresh one shows that the peer has received all that was sent before.
+func (l *liveness) ping(fresh bool) <-chan struct{} {
 	l.mu.Lock()
 	if l.pinged == nil {
-		l.pinged = make(chan struct{})
+		l.pinged, fresh = make(chan struct{}), true
 	}
-	l.lastPing++
+	if fresh {
+		l.lastPing++
+	}
 	id, answered := l.lastPing, l.pinged
 	l.mu.Unlock()
-	l.conn.out.send(frame{kind: kindPing, flags: flagSYN, length: id})
+	if fresh {
+		l.conn.out.send(frame{kind: kindPing, flags: flagSYN, length: id})
+	}
 	return answered
 }
 
@@ -116,9 +127,13 @@ func (l *liveness) pong(id uint32) {
 	}
 }
 
-// answer echoes the peer's ping, unless it is not reading the answers.
+// answer echoes the peer's ping, up to maxPings a second. Only the inbox calls it.
 func (l *liveness) answer(id uint32) {
-	if l.conn.out.backlog.Load() < backlogCeiling/2 {
+	if second := l.age().Truncate(time.Second); second != l.pingSecond {
+		l.pingSecond, l.pingsAnswered = second, 0
+	}
+	if l.pingsAnswered < maxPings {
+		l.pingsAnswered++
 		l.conn.out.send(frame{kind: kindPing, flags: flagACK, length: id})
 	}
 }
@@ -155,7 +170,7 @@ func (l *liveness) supervise() {
 		default:
 			// The ping always gets its half, so that a pause of our own process kills nothing.
 			reads := l.reads.Load()
-			l.ping()
+			l.ping(true)
 			sleep(half, nil)
 			if l.reads.Load() == reads {
 				l.conn.lose(fmt.Errorf("the peer was silent for %v", l.keepAlive))

@@ -44,7 +44,7 @@ func parseSettings(args []string, stderr io.Writer) (*settings, error) {
 	choices(flags, &s.contenders, "contenders", "who takes part (default all that the mode suits)", contenderNames())
 	flags.Func("polls", "`counts` of parked polls, with commas (default by mode: 10000 for compare)", s.setPolls)
 	flags.IntVar(&s.rounds, "rounds", 7, "rounds for each figure")
-	flags.DurationVar(&s.round, "round", 750*time.Millisecond, "length of a round of calls")
+	flags.DurationVar(&s.round, "round", 600*time.Millisecond, "length of a round of calls")
 	flags.IntVar(&s.listRows, "list-rows", 10_000, "rows in the large reply")
 	flags.IntVar(&s.tries, "tries", 20, "failovers of 10,000 polls; other counts get -rounds")
 	flags.DurationVar(&s.window, "window", 0, "how long to watch parked polls (default 2m for idle, 30s for nomad)")

@@ -114,6 +114,24 @@ func TestPollKeepsItsDeadlineThroughFaults(t *testing.T) {
 	}
 }
 
+func TestARefusalThatStraddlesTheDeadlineIsNotFollowedByAPause(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		deadline := time.Now().Add(time.Minute)
+		refusing := rpc.Query[getRequest, getReply]("Log.Refusing")
+		clustertest.Handle(w.Cluster, refusing, func(_ context.Context, req *getRequest) (*getReply, error) {
+			if req.MinQueryIndex == 0 {
+				return &getReply{Meta: query.Meta{Index: 2}}, nil
+			}
+			if left := time.Until(deadline); left <= time.Second {
+				time.Sleep(left + time.Millisecond)
+			}
+			return nil, rpc.ErrRateLimited
+		})
+		req := w.pollFor(time.Minute)
+		assertPunctual(t, req, timed(t.Context(), w.client(), refusing, req))
+	})
+}
+
 func TestPollReturnsAsSoonAsTheIndexPasses(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		time.AfterFunc(time.Minute, func() { w.Disconnect() })

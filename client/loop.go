@@ -119,7 +119,7 @@ func (c *call) backOff() step {
 // pause never sleeps through the deadline, or through news that makes a retry worthwhile.
 func (c *call) pause(d time.Duration, news *news) {
 	now := time.Now()
-	if left := c.deadline.Next(now).Sub(now); left <= d {
+	if left := c.deadline.Next(c.attempt.start).Sub(now); left <= d {
 		d, c.failures = left, 0 // from the deadline on, every moment is lateness
 	}
 	timer := time.NewTimer(d)

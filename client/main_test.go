@@ -100,8 +100,8 @@ func newWorld(t *testing.T, config clustertest.Config) *world {
 	return w
 }
 
-func (w *world) add(value string) uint64 {
-	return w.values.Update(func(old []string, _ uint64) []string { return append(slices.Clip(old), value) })
+func (w *world) add(value string) {
+	w.values.Update(func(old []string, _ uint64) []string { return append(slices.Clip(old), value) })
 }
 
 func record[Event any](w *world, events *[]Event) func(Event) {

@@ -9,7 +9,7 @@ type Dialect int
 const (
 	// Nomad is the default. Its port is 4647.
 	Nomad Dialect = iota
-	// Consul's port is 8300.
+	// Consul has port 8300.
 	Consul
 )
 

@@ -34,7 +34,7 @@ type method[Req, Reply any] struct {
 
 func (m method[Req, Reply]) Name() string        { return m.name }
 func (m method[Req, Reply]) Kind() Kind          { return m.kind }
-func (method[Req, Reply]) declared(*Req, *Reply) {}
+func (method[Req, Reply]) declared(*Req, *Reply) {} //nolint:unused // it implements Method
 
 // QueryMethod is a [Method] that may block, and so can be watched.
 type QueryMethod[Req, Reply any] struct{ name string }
@@ -45,7 +45,7 @@ func (m QueryMethod[Req, Reply]) Name() string { return m.name }
 // Kind is [KindQuery].
 func (QueryMethod[Req, Reply]) Kind() Kind { return KindQuery }
 
-func (QueryMethod[Req, Reply]) declared(*Req, *Reply) {}
+func (QueryMethod[Req, Reply]) declared(*Req, *Reply) {} //nolint:unused // it implements Method
 
 // StreamMethod is a method that answers one request with any number of frames.
 type StreamMethod[Req, Frame any] struct{ name string }

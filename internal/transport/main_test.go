@@ -37,12 +37,7 @@ func (p peer) read() (frame, []byte, error) {
 	return f, body, err
 }
 
-func (p peer) send(f frame, body ...byte) {
-	if f.kind == kindData {
-		f.length = uint32(len(body))
-	}
-	_, _ = p.Write(append(f.append(nil), body...))
-}
+func (p peer) send(f frame) { _, _ = p.Write(f.append(nil)) }
 
 // serve answers pings, and passes every other frame to handle.
 func (p peer) serve(handle func(frame, []byte)) {

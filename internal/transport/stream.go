@@ -54,11 +54,8 @@ func newStream(c *Conn, id uint32) *Stream {
 func (s *Stream) hear(f frame) {
 	if f.kind == kindData {
 		s.unread.Add(int64(f.length))
-	} else {
-		// Past 4 GiB, the window that yamux counts would wrap and a write would block.
-		if s.credit.Add(int64(f.length)) > 1<<31 {
-			s.conn.lose(errWindowOverflow)
-		}
+	} else if s.credit.Add(int64(f.length)) > 1<<31 {
+		s.conn.lose(errWindowOverflow) // the window that yamux counts would wrap, and a write would block
 	}
 	if f.flags&(flagACK|flagRST) != 0 {
 		s.acknowledge()

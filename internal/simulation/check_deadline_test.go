@@ -41,7 +41,8 @@ func endedByContext(err error) bool {
 
 // checkEnd checks why a call other than a watch ended.
 func (k *checker) checkEnd(c *call) {
-	if c.refusals == endless && c.end > c.at+k.trips(2) && k.quiet(c.at, c.end) {
+	inDoubt := c.kind == write && rpc.OutcomeOf(c.err) == rpc.Unknown // then the last cause is the missing reply
+	if c.refusals == endless && !inDoubt && c.end > c.at+k.trips(2) && k.quiet(c.at, c.end) {
 		var said *rpc.ServerError
 		k.expect(causeKept, c, errors.As(c.err, &said) && said.Message == c.refusal, "the error is %v", c.err)
 	}
@@ -57,7 +58,6 @@ func (k *checker) checkEnd(c *call) {
 	var said *rpc.ServerError
 	incurable := c.incurable != "" && errors.As(c.err, &said) && strings.HasSuffix(said.Message, c.incurable)
 	if c.err != nil {
-		inDoubt := c.kind == write && rpc.OutcomeOf(c.err) == rpc.Unknown
 		k.expect(onlyIncurable, c, incurable || inDoubt || errors.Is(c.err, rpc.ErrUnavailable), "the error is %v", c.err)
 	}
 	// A dial, the request, and for a stale read that is denied, the leader's word.

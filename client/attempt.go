@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -153,30 +152,6 @@ func (c *call) awaitSession() (*session, error) {
 		err = ownFailure{err}
 	}
 	return nil, err
-}
-
-func (c *call) identify(a *attempt) (err error) {
-	if a.identity, err = c.readIdentity(); err != nil {
-		return err
-	}
-	if a.ownsRegion = a.identity.Region == ""; a.ownsRegion {
-		a.identity.Region = c.client.region.get()
-	}
-	return nil
-}
-
-func (c *call) readIdentity() (query.Identity, error) {
-	read := c.pool.config.Identity
-	if read == nil {
-		return query.Identity{}, nil
-	}
-	ctx, cancel := context.WithDeadline(c.ctx, c.deadline.End())
-	defer cancel()
-	identity, err := read(ctx)
-	if err != nil {
-		return identity, ownFailure{fmt.Errorf("client.Config.Identity: %w", err)}
-	}
-	return identity, nil
 }
 
 func (c *call) receive(a *attempt) error {

@@ -17,7 +17,11 @@ import (
 
 // This test is on the real clock, since a synthetic one keeps stopped timers, and with them the memory.
 func TestAHundredThousandCancelledPollsLeaveLittleBehind(t *testing.T) {
-	const batches, batch = 200, 500
+	const batch = 500
+	batches := 200
+	if testing.Short() {
+		batches = 30
+	}
 	for name, keepsPolls := range map[string]bool{"a server that releases them": false, "a server that keeps them": true} {
 		t.Run(name, func(t *testing.T) {
 			parked, release := make(chan struct{}, 4*batch), make(chan struct{})
@@ -70,7 +74,7 @@ func TestAHundredThousandCancelledPollsLeaveLittleBehind(t *testing.T) {
 			assert.Less(t, slices.Max(held), bound, "streams on the server")
 			assert.Less(t, slices.Max(goroutines), bound+batch)
 			assert.Less(t, slices.Max(memory)-memory[0], int64(48<<20), memory)
-			assert.Equal(t, keepsPolls, server.conns.Load() > 10, "only abandoned polls cost fresh connections")
+			assert.Equal(t, keepsPolls, server.conns.Load() > int32(batches/10), "only abandoned polls cost fresh connections")
 		})
 	}
 }

@@ -114,6 +114,24 @@ func TestTheHTTPPortIsNamed(t *testing.T) {
 	assert.Less(t, r.took, 3*time.Second)
 }
 
+func TestAnIncurableFailureIsReportedWhenEveryServerHasAnsweredHoweverSlowly(t *testing.T) {
+	wiretest.Bubble(t, func(t *testing.T) {
+		const delay = 1500 * time.Millisecond
+		far := wiretest.Serve(t, func(conn net.Conn) {
+			_, _ = conn.Read(make([]byte, 64))
+			select {
+			case <-time.After(delay):
+				_, _ = conn.Write([]byte("HTTP/1.1 400 Bad Request"))
+			case <-t.Context().Done():
+			}
+		})
+		r := timed(t.Context(), dialling(t, far, only("a", "b", "c")), get, getRequest{})
+
+		assert.ErrorContains(t, r.err, "a:4647, b:4647, c:4647: malformed message: this is an HTTP port")
+		assert.Equal(t, delay+2*250*time.Millisecond, r.took)
+	})
+}
+
 func TestOneServerInAnotherProtocolIsPassedOver(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		ssh := wiretest.Serve(t, func(conn net.Conn) {

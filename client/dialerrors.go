@@ -14,12 +14,6 @@ type dialErrors struct {
 	expected []target // the servers of the current pass
 }
 
-// expect forgets the incurable failures of an earlier pass: a certificate may have been renewed since.
-func (d *dialErrors) expect(targets []target) {
-	d.expected = targets
-	maps.DeleteFunc(d.latest, func(_ string, err error) bool { return transport.Incurable(err) })
-}
-
 func (d *dialErrors) set(key string, err error) {
 	if d.latest == nil || len(d.latest) > 2*maxServers { // addresses come and go in a long outage
 		d.latest = map[string]error{}

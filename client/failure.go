@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -10,19 +9,9 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-const (
-	// movePatience is how long a retry waits for a move, rather than go back to a
-	// server that would hold it for seconds. The new connection ends the pause.
-	movePatience = 2 * headStart
-	// maxTokenChanges stops a function that gives a new token each time from being tried for ever.
-	maxTokenChanges = 3
-)
-
-// remedies counts the cures that a call may try only so often.
-type remedies struct {
-	tokenChanges  uint8
-	learnedRegion bool
-}
+// movePatience is how long a retry waits for a move, rather than go back to a
+// server that would hold it for seconds. The new connection ends the pause.
+const movePatience = 2 * headStart
 
 // afterFailure decides whether a failed attempt is retried (rules 6 and 9). A reason to a branch, ending in no.
 func (c *call) afterFailure(a *attempt) step {
@@ -97,45 +86,4 @@ func (c *call) backOffAtOnce() step {
 
 func (c *call) awaitMove() step {
 	return step{pause: max(c.backOffAtOnce().pause, movePatience)}
-}
-
-// afterDenial believes a denial unless the token has changed, or the server may
-// only be too new to know it: Nomad then denies stale reads and streams.
-func (c *call) afterDenial(a *attempt) step {
-	if c.identified && c.remedies.tokenChanges < maxTokenChanges {
-		if now, err := c.readIdentity(); err == nil && now.Token != a.identity.Token {
-			c.remedies.tokenChanges++
-			c.cause = a.err
-			return again
-		}
-	}
-	if a.stale {
-		c.doubt.distrusted = a.session
-		return again
-	}
-	if !c.following.subscribed() || c.following.denied == nil {
-		return failed(a.err)
-	}
-	if err := c.following.denied(c.ctx); errors.Is(err, rpc.ErrPermissionDenied) {
-		return failed(a.err)
-	} else if err != nil {
-		return failed(fmt.Errorf("cannot ask the leader about a denial: %w", err))
-	}
-	c.pool.leave(a.session, "the server is behind the leader")
-	return c.afterSetback(a.err, c.awaitMove())
-}
-
-// learnRegion cures a request that was refused for lack of a region.
-func (c *call) learnRegion(a *attempt) step {
-	ctx, cancel := context.WithDeadline(c.ctx, c.deadline.End())
-	defer cancel()
-	switch err := c.client.region.learn(ctx, a.session, a.identity.Region); {
-	case err == nil:
-		c.remedies.learnedRegion = true
-		return again
-	case errors.Is(err, rpc.ErrUnknownMethod), errors.Is(err, rpc.ErrPermissionDenied):
-		return failed(a.err)
-	default:
-		return c.afterSetback(fmt.Errorf("%w, and asking for the region failed: %s", a.err, err.Error()), c.backOff())
-	}
 }

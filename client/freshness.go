@@ -68,6 +68,6 @@ func (c *call) settleDoubt(leadersIndex uint64) {
 	d.confirming = false
 	if d.suspect != nil && leadersIndex > d.index {
 		d.distrusted = d.suspect
-		c.pool.leave(d.suspect, "the server is behind the leader")
+		c.pool.leave(d.suspect, reasonBehind)
 	}
 }

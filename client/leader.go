@@ -9,8 +9,6 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-const reasonNoLeader = "the server knows no leader"
-
 // errNoLeaderCheck means that the service has no notion of a leader.
 var errNoLeaderCheck = errors.New("the server does not say who leads")
 

@@ -7,6 +7,12 @@ import (
 	"github.com/punctual/punctual/internal/transport"
 )
 
+const (
+	reasonNoLeader  = "the server knows no leader"
+	reasonBehind    = "the server is behind the leader"
+	reasonRebalance = "spreading the load"
+)
+
 // calmAfter is how long without a move ends a run of them.
 const calmAfter = 5 * time.Second
 
@@ -54,8 +60,6 @@ func (p *pool) rebalance(s *session) {
 		p.startSearch(&move{from: s, reason: reasonRebalance, voluntary: true})
 	}
 }
-
-const reasonRebalance = "spreading the load"
 
 // candidates are the targets that are better than staying.
 func (m *move) candidates(inDialOrder []target) []target {

@@ -85,13 +85,17 @@ func TestAbandonedWritesUnderRealPacketLoss(t *testing.T) {
 	endPolls()
 	polls.Wait()
 	writes.Wait()
-	time.Sleep(2 * time.Second)
+	time.Sleep(3 * time.Second)
 	require.Empty(t, w.values.Get(), "nothing crosses the partition")
 	command(t, "nft", "delete table inet cut")
 
 	landed := func(kind string) int { return strings.Count(strings.Join(w.values.Get(), " "), kind) }
-	assert.Eventually(t, func() bool { return landed("control") > 0 && landed("proxied") > 0 }, 40*time.Second, 50*time.Millisecond)
-	time.Sleep(2 * time.Second) // the others were sent at the same time, and would be sent again with these
+	// The kernel sends all that it still holds on one schedule, so the control shows how long to wait.
+	// A write can also be lost, if a late byte from the server reaches its closed socket first.
+	for end := time.Now().Add(20 * time.Second); landed("control") < unknown["control"] && time.Now().Before(end); {
+		time.Sleep(50 * time.Millisecond)
+	}
+	time.Sleep(time.Second)
 	for kind, lands := range map[string]bool{"direct": false, "impatient": false, "control": true, "proxied": true} {
 		t.Logf("%s: %d of %d Unknown writes landed", kind, landed(kind), unknown[kind])
 		assert.Positive(t, unknown[kind], kind)

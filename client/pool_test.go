@@ -352,7 +352,10 @@ func TestAProxyThatHangsUpGetsBackoffNotAHotLoop(t *testing.T) {
 
 func TestClientsComeBackSpreadOutAfterAllServersRestart(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		const clients = 1000
+		clients := 1000
+		if testing.Short() {
+			clients = 400
+		}
 		var polls []func() result[getReply]
 		for range clients {
 			polls = append(polls, background(t.Context(), w.client(), get, w.pollFor(4*time.Second)))

@@ -105,7 +105,7 @@ func (s *search) pass() {
 	if s.move != nil {
 		targets = s.move.candidates(targets)
 	}
-	s.failures.expect(targets)
+	s.failures.expected = targets
 	for _, t := range targets {
 		if s.start(t.addr, func() (*session, error) { return s.dial(t) }) {
 			s.collect(headStart, nil, func() bool { return !s.pending[t.addr] })
@@ -189,8 +189,9 @@ func (s *search) take(r result) {
 				return
 			}
 			p.dialAddr, p.dialErr = r.key, s.failures.snapshot()
-			if s.settled() && s.failures.allIncurable() {
+			if s.failures.allIncurable() {
 				p.announce(p.dialErr)
+				clear(s.failures.latest) // later calls get a new verdict: a certificate may be renewed by then
 			}
 		})
 	}

@@ -57,7 +57,7 @@ func (c *call) serveNext() {
 		c.broken = true
 		if errors.Is(err, rpc.ErrMalformed) || errors.Is(err, rpc.ErrTooLarge) {
 			c.seq, c.method = c.seq+1, nil // the number that a client would have used
-			c.fail(Refuse(fmt.Errorf("cannot read the header: %w", err)))
+			c.fail(c.word(Refuse(fmt.Errorf("cannot read the header: %w", err))))
 		}
 		return
 	}
@@ -75,35 +75,40 @@ func (c *call) serveNext() {
 	switch {
 	case err != nil:
 		c.broken = true
-		err = Refuse(fmt.Errorf("cannot read the request: %w", err))
+		c.fail(c.word(Refuse(fmt.Errorf("cannot read the request: %w", err))))
 	case route == nil:
-		err = fmt.Errorf("rpc: can't find method %.200s", c.method)
+		c.fail(fmt.Sprintf("rpc: can't find method %.200s", c.method))
 	case c.server.stopping.Err() != nil:
-		err = Refuse(errShuttingDown)
+		c.fail(c.word(Refuse(errShuttingDown)))
 	default:
-		err = c.run(route, body)
-	}
-	if err != nil && !c.answered {
-		c.fail(err)
+		if failure := c.run(route, body); failure != "" && !c.answered {
+			c.fail(failure)
+		}
 	}
 }
 
-func (c *call) run(route *route, body codec.Value) (err error) {
+// run returns the text of the handler's error, since a faulty error can panic too.
+func (c *call) run(route *route, body codec.Value) (failure string) {
 	s := c.server
 	defer s.calls.Add(-1)
 	if s.calls.Add(1) > int64(s.config.MaxCalls) {
-		return errTooManyCalls
+		return c.word(errTooManyCalls)
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	defer func() {
 		if value := recover(); value != nil {
-			err = fmt.Errorf("the handler panicked: %v", value)
-			s.config.Logger.Error("handler panicked", "method", string(c.method), "error", text.Escape(err.Error()), "stack", string(debug.Stack()))
+			failure = fmt.Sprint("the handler panicked: ", value)
+			s.config.Logger.Error("handler panicked", "method", string(c.method), "error", text.Escape(failure), "stack", string(debug.Stack()))
 		}
 	}()
-	return route.serve(ctx, c, body)
+	if err := route.serve(ctx, c, body); err != nil {
+		return c.word(err)
+	}
+	return ""
 }
+
+func (c *call) word(err error) string { return c.server.spec.Word(err, errors.As(err, new(refusal))) }
 
 // startReply returns a buffer with the header that must precede the next body, if any must.
 func (c *call) startReply(failure string) *transport.Buffer {
@@ -123,8 +128,9 @@ func (c *call) write(buf *transport.Buffer) error {
 	return err
 }
 
-func (c *call) fail(err error) {
-	buf := c.startReply(c.server.spec.Word(err, errors.As(err, new(refusal))))
+func (c *call) fail(failure string) {
+	c.stream.Release()
+	buf := c.startReply(failure)
 	defer buf.Free()
 	if c.streamType == dialect.CallStream {
 		buf.Bytes = append(buf.Bytes, emptyMap)

@@ -25,12 +25,13 @@ func TestWhatAClientMakesOfAHandlersFailure(t *testing.T) {
 		class   error
 		text    string
 	}{
-		"an error":               {fails(errors.New("disk full")), rpc.Unknown, nil, "disk full"},
-		"an error with no text":  {fails(errors.New("")), rpc.Unknown, nil, ""},
-		"a refusal":              {fails(fmt.Errorf("checking: %w", server.Refuse(errors.New("bad key")))), rpc.NotApplied, nil, "checking: bad key"},
-		"a class, with no proof": {fails(fmt.Errorf("raft: %w", rpc.ErrNoLeader)), rpc.Unknown, rpc.ErrNoLeader, "raft"},
-		"a class, refused":       {fails(server.Refuse(rpc.ErrNoLeader)), rpc.Applied, nil, ""},
-		"a panic":                {func() (*reply, error) { panic("boom") }, rpc.Unknown, nil, "panicked: boom"},
+		"an error":                  {fails(errors.New("disk full")), rpc.Unknown, nil, "disk full"},
+		"an error with no text":     {fails(errors.New("")), rpc.Unknown, nil, ""},
+		"a refusal":                 {fails(fmt.Errorf("checking: %w", server.Refuse(errors.New("bad key")))), rpc.NotApplied, nil, "checking: bad key"},
+		"a class, with no proof":    {fails(fmt.Errorf("raft: %w", rpc.ErrNoLeader)), rpc.Unknown, rpc.ErrNoLeader, "raft"},
+		"a class, refused":          {fails(server.Refuse(rpc.ErrNoLeader)), rpc.Applied, nil, ""},
+		"a panic":                   {func() (*reply, error) { panic("boom") }, rpc.Unknown, nil, "panicked: boom"},
+		"a nil pointer as an error": {fails((*rpc.Error)(nil)), rpc.Unknown, nil, "panicked"},
 		"a reply that cannot be encoded": {
 			func() (*reply, error) { return &reply{make(chan int)}, nil }, rpc.Unknown, nil, "Updates",
 		},

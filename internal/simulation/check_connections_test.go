@@ -6,7 +6,7 @@ import (
 )
 
 var (
-	calmDials    = promise(6, "no server is dialled more than 20 times in 5 s")
+	calmDials    = promise(6, "no server is dialled more than 20 times in 5 s while the list stays the same")
 	oneConn      = promise(11, "at rest the client has one connection, and after Close none")
 	randomChoice = promise(11, "the first server is chosen at random")
 	sharedDial   = promise(11, "callers share one dial")
@@ -25,7 +25,10 @@ func (k *checker) checkConnections() {
 	for i, d := range k.dials {
 		times[d.server] = append(times[d.server], d.at)
 		if all := times[d.server]; len(all) > 1 {
-			k.expect(calmDials, nil, len(all) <= 20 || d.at-all[len(all)-21] > 5*time.Second, "%s at %v", d.server, d.at)
+			calm := len(all) <= 20 || d.at-all[len(all)-21] > 5*time.Second
+			// A new list of servers rightly starts the backoff afresh.
+			relisted := slices.ContainsFunc(k.during(d.at-5*time.Second, d.at), func(p phase) bool { return p.cause == unlist || p.cause == relist })
+			k.expect(calmDials, nil, calm || relisted, "%s at %v", d.server, d.at)
 		}
 		if k.quiet(d.at, d.at) {
 			k.expect(sharedDial, nil, i == 0 || d.at >= rebalance || !k.quiet(k.dials[i-1].at, d.at), "a second dial at %v", d.at)

@@ -17,7 +17,7 @@ import (
 
 // maxAllocationsPerCall covers all of the client's goroutines, and includes the
 // reply and its two strings. Lower it whenever the client needs fewer.
-const maxAllocationsPerCall = 7
+const maxAllocationsPerCall = 5
 
 func TestAllocationsPerCall(t *testing.T) {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {

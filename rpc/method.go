@@ -37,10 +37,17 @@ func (m method[Req, Reply]) Kind() Kind          { return m.kind }
 func (method[Req, Reply]) declared(*Req, *Reply) {} //nolint:unused // it implements Method
 
 // QueryMethod is a [Method] that may block, and so can be watched.
-type QueryMethod[Req, Reply any] struct{ name string }
+type QueryMethod[Req, Reply any] struct {
+	name *string // a lone pointer becomes a Method without an allocation
+}
 
 // Name is the method's name on the wire.
-func (m QueryMethod[Req, Reply]) Name() string { return m.name }
+func (m QueryMethod[Req, Reply]) Name() string {
+	if m.name == nil {
+		return ""
+	}
+	return *m.name
+}
 
 // Kind is [KindQuery].
 func (QueryMethod[Req, Reply]) Kind() Kind { return KindQuery }
@@ -65,7 +72,7 @@ func Query[Req, Reply any, PReq interface {
 	query.Reply
 }](name string) QueryMethod[Req, Reply] {
 	mustDeclare[Req, Reply](name)
-	return QueryMethod[Req, Reply]{name}
+	return QueryMethod[Req, Reply]{&name}
 }
 
 // Read declares a method that never blocks and is safe to repeat.

@@ -30,8 +30,9 @@ type call struct {
 
 	seq      uint64
 	method   []byte
-	answered bool // a reply, or a frame, has been written
-	broken   bool // the stream can carry nothing more
+	route    *route // nil for an unknown method
+	answered bool   // a reply, or a frame, has been written
+	broken   bool   // the stream can carry nothing more
 }
 
 // serverKey finds the *Server in a handler's context.
@@ -61,10 +62,10 @@ func (c *call) serveNext() {
 		}
 		return
 	}
-	route := (*c.server.routes.Load())[routeKey{c.streamType, string(head.Method)}]
+	c.route = (*c.server.routes.Load())[routeKey{c.streamType, string(head.Method)}]
 	c.seq = head.Seq
-	if route != nil {
-		c.method = route.method
+	if c.route != nil {
+		c.method = c.route.method
 	} else {
 		c.method = bytes.Clone(head.Method)
 	}
@@ -76,19 +77,19 @@ func (c *call) serveNext() {
 	case err != nil:
 		c.broken = true
 		c.fail(c.word(Refuse(fmt.Errorf("cannot read the request: %w", err))))
-	case route == nil:
+	case c.route == nil:
 		c.fail(fmt.Sprintf("rpc: can't find method %.200s", c.method))
 	case c.server.stopping.Err() != nil:
 		c.fail(c.word(Refuse(errShuttingDown)))
 	default:
-		if failure := c.run(route, body); failure != "" && !c.answered {
+		if failure := c.run(body); failure != "" && !c.answered {
 			c.fail(failure)
 		}
 	}
 }
 
 // run returns the text of the handler's error, since a faulty error can panic too.
-func (c *call) run(route *route, body codec.Value) (failure string) {
+func (c *call) run(body codec.Value) (failure string) {
 	s := c.server
 	defer s.calls.Add(-1)
 	if s.calls.Add(1) > int64(s.config.MaxCalls) {
@@ -102,7 +103,7 @@ func (c *call) run(route *route, body codec.Value) (failure string) {
 			s.config.Logger.Error("handler panicked", "method", string(c.method), "error", text.Escape(failure), "stack", string(debug.Stack()))
 		}
 	}()
-	if err := route.serve(ctx, c, body); err != nil {
+	if err := c.route.serve(ctx, c, body); err != nil {
 		return c.word(err)
 	}
 	return ""

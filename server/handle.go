@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
+	"sync/atomic"
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
@@ -19,6 +21,8 @@ type routeKey struct {
 type route struct {
 	method []byte
 	serve  func(context.Context, *call, codec.Value) error
+	// lastSize is that of the last reply, so that the next, if large, need not grow step by step.
+	lastSize atomic.Int64
 }
 
 // Handle mounts the handler of a method; the server may be serving already. It
@@ -80,7 +84,7 @@ func (s *Server) mount(streamType byte, method string, hasHandler bool, serve fu
 	case routes[key] != nil:
 		panic(fmt.Sprintf("server: %s has a handler already", method))
 	}
-	routes[key] = &route{[]byte(method), serve}
+	routes[key] = &route{method: []byte(method), serve: serve}
 	s.routes.Store(&routes)
 }
 
@@ -99,10 +103,13 @@ func send[Reply any](c *call, reply *Reply) (err error) {
 	}
 	buf := c.startReply("")
 	defer buf.Free()
-	encoded, err := codec.Append(buf.Bytes, reply)
+	lastSize := int(c.route.lastSize.Load())
+	encoded, err := codec.Append(slices.Grow(buf.Bytes, lastSize+lastSize/16), reply)
 	if err != nil {
 		return fmt.Errorf("cannot encode the reply: %w", err)
 	}
-	buf.Bytes = encoded
+	if buf.Bytes = encoded; len(encoded) != lastSize {
+		c.route.lastSize.Store(int64(len(encoded)))
+	}
 	return c.write(buf)
 }

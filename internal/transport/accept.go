@@ -126,7 +126,7 @@ func (c *Conn) AcceptStream() (*Stream, error) {
 
 // GoAway asks the client to leave. yamux is not told, as it would reset the streams
 // that are already on their way, and leave their writes in doubt.
-func (c *Conn) GoAway() { c.out.send(frame{kind: kindGoAway}) }
+func (c *Conn) GoAway() { c.out.send(frame{kind: kindGoAway}, nil) }
 
 // Flushed reports whether all that was written has been handed to the socket.
 func (c *Conn) Flushed() bool { return c.out.backlog.Load() == 0 }

@@ -55,7 +55,7 @@ func (d *Dialer) Dial(ctx context.Context, addr, host string) (*Conn, error) {
 
 	c := newConn(d.Spec, raw, wire, d.KeepAlive, d.IdleTimeout)
 	c.caller = newCaller(d.MaxReplyBytes)
-	c.out.send(frame{kind: kindGoAway}) // we accept no streams
+	c.out.send(frame{kind: kindGoAway}, nil) // we accept no streams
 	return c, c.start(wire, yamux.Client)
 }
 

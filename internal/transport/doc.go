@@ -5,7 +5,7 @@
 // while a session shuts down. So nothing here ever blocks inside yamux. Beneath
 // it, an inbox sees each frame go by and counts what every stream can read and
 // write, and an outbox takes each frame at once and sends many with one system
-// call. Above it, a goroutine waits on its own stream's channel, and calls yamux
-// only for what is known to be ready. A call thus needs no goroutine but its
-// caller's, and can always be cancelled.
+// call. A goroutine puts its data straight into the outbox, waits on its own
+// stream's channel, and reads from yamux only what is known to be there. A call
+// thus needs no goroutine but its caller's, and can always be cancelled.
 package transport

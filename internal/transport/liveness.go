@@ -113,7 +113,7 @@ func (l *liveness) ping(fresh bool) <-chan struct{} {
 	id, answered := l.lastPing, l.pinged
 	l.mu.Unlock()
 	if fresh {
-		l.conn.out.send(frame{kind: kindPing, flags: flagSYN, length: id})
+		l.conn.out.send(frame{kind: kindPing, flags: flagSYN, length: id}, nil)
 	}
 	return answered
 }
@@ -134,7 +134,7 @@ func (l *liveness) answer(id uint32) {
 	}
 	if l.pingsAnswered < maxPings {
 		l.pingsAnswered++
-		l.conn.out.send(frame{kind: kindPing, flags: flagACK, length: id})
+		l.conn.out.send(frame{kind: kindPing, flags: flagACK, length: id}, nil)
 	}
 }
 

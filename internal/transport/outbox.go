@@ -20,16 +20,13 @@ const (
 
 var errNotReading = errors.New("the peer does not read what it is sent")
 
-// outbox is what yamux writes to. A write never blocks; one goroutine sends all
-// that has gathered.
+// outbox takes every frame that we send, and never blocks. One goroutine sends all that has gathered.
 type outbox struct {
 	conn    *Conn
 	sink    io.Writer
-	backlog atomic.Int64 // bytes queued, being sent, or reserved by a stream
+	backlog atomic.Int64 // bytes queued or being sent
 	pending signal       // queue is not empty
 	room    signal       // backlog is below its limit
-
-	header []byte // of the frame whose body yamux writes next
 
 	mu    sync.Mutex
 	queue []byte
@@ -39,50 +36,33 @@ func newOutbox(conn *Conn, sink io.Writer) *outbox {
 	return &outbox{conn: conn, sink: sink, pending: newSignal(), room: newSignal()}
 }
 
-// Write takes a header or a body from yamux, which writes them separately.
+// Write takes yamux's own frames, which open and close streams and grow their windows.
 func (out *outbox) Write(p []byte) (int, error) {
-	switch {
-	case len(out.header) > 0:
-		err := out.enqueue(out.header, p)
-		out.header = out.header[:0]
-		return len(p), err
-	case parseFrame(p).hasBody():
-		out.header = append(out.header, p...)
-		return len(p), nil
-	default:
-		return len(p), out.enqueue(p, nil)
-	}
+	out.send(parseFrame(p), nil)
+	return len(p), nil
 }
 
-// send queues a frame of our own between those of yamux.
-func (out *outbox) send(f frame) {
-	var header [frameSize]byte
-	_ = out.enqueue(f.append(header[:0]), nil) // a failure has ended the connection
-}
-
-func (out *outbox) enqueue(header, body []byte) error {
-	if out.backlog.Add(frameSize) > backlogCeiling { // the body was reserved
+// send queues a frame. Streams call it directly with their data: yamux would hand
+// each frame to its sending goroutine and wait, for two more switches of goroutine.
+func (out *outbox) send(f frame, body []byte) {
+	if out.backlog.Add(int64(frameSize+len(body))) > backlogCeiling {
 		out.conn.lose(errNotReading)
-		return errNotReading
+		return
 	}
 	out.mu.Lock()
 	first := len(out.queue) == 0
-	out.queue = append(append(out.queue, header...), body...)
+	out.queue = append(f.append(out.queue), body...)
 	out.mu.Unlock()
 	if first {
 		out.pending.raise()
 	}
-	return nil
 }
 
 func (out *outbox) hasRoom() bool { return out.backlog.Load() < backlogLimit }
 
-// reserve counts a body that is on its way through yamux.
-func (out *outbox) reserve(size int) { out.backlog.Add(int64(size)) }
-
-// free takes bytes off the backlog, and wakes one stream that waits for room. That one wakes the next.
-func (out *outbox) free(size int) {
-	if out.backlog.Add(-int64(size)) < backlogLimit {
+// offerRoom wakes one stream that waits for room. That one wakes the next.
+func (out *outbox) offerRoom() {
+	if out.hasRoom() {
 		out.room.raise()
 	}
 }
@@ -107,7 +87,8 @@ func (out *outbox) flush() {
 			out.conn.lose(err)
 			return
 		}
-		out.free(len(batch))
+		out.backlog.Add(-int64(len(batch)))
+		out.offerRoom()
 		if cap(batch) > 2*window {
 			batch = nil
 		}

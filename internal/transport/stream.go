@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"io"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -37,7 +38,7 @@ type Stream struct {
 	timer *time.Timer
 	in    reader
 	seq   uint64 // of the last request sent on it
-	wrote bool   // whether any byte of the current message was handed to yamux
+	wrote bool   // whether any byte of the current message was queued
 
 	// On a server, ctx ends when the client closes the stream.
 	ctx    context.Context
@@ -54,8 +55,8 @@ func newStream(c *Conn, id uint32) *Stream {
 func (s *Stream) hear(f frame) {
 	if f.kind == kindData {
 		s.unread.Add(int64(f.length))
-	} else if s.credit.Add(int64(f.length)) > 1<<31 {
-		s.conn.lose(errWindowOverflow) // the window that yamux counts would wrap, and a write would block
+	} else if s.credit.Add(int64(f.length)) > math.MaxInt32 {
+		s.conn.lose(errWindowOverflow)
 	}
 	if f.flags&(flagACK|flagRST) != 0 {
 		s.acknowledge()
@@ -135,13 +136,9 @@ func (s *Stream) write(p []byte) ([]byte, error) {
 		if size == 0 || !opening && !s.conn.out.hasRoom() {
 			break
 		}
-		s.wrote = true // even if the write fails, its frame may go out
+		s.wrote = true
 		s.credit.Add(-int64(size))
-		s.conn.out.reserve(size)
-		if _, err := s.mux.Write(p[:size]); err != nil {
-			s.conn.out.free(size)
-			return p, s.explain()
-		}
+		s.conn.out.send(frame{kind: kindData, stream: s.id, length: uint32(size)}, p[:size])
 		p = p[size:]
 	}
 	return p, nil
@@ -167,7 +164,7 @@ func (s *Stream) awaitRoom(ctx context.Context, until time.Time) error {
 	select {
 	case <-s.ready:
 	case <-room:
-		s.conn.out.free(0)
+		s.conn.out.offerRoom()
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-s.after(until):
@@ -184,6 +181,10 @@ func (s *Stream) await(ctx context.Context, until time.Time) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-s.after(until):
+		if len(s.ready) > 0 { // a reply that has come is not late because we were slow to look
+			<-s.ready
+			return nil
+		}
 		return ErrOverdue
 	}
 }

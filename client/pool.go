@@ -136,7 +136,7 @@ func (p *pool) hurry() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.search != nil && time.Since(p.hurriedAt) >= time.Second {
-		p.hurriedAt = time.Now()
+		p.hurriedAt, p.nextDial = time.Now(), time.Time{} // also for a new search, should this one end just now
 		raise(p.search.hurry)
 	}
 }

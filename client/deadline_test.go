@@ -150,7 +150,7 @@ func TestRequestsOfAnIdlePoll(t *testing.T) {
 		const polls = 100
 		average := func(slack time.Duration) float64 {
 			before := len(w.Requests(get))
-			c := w.client(func(c *client.Config) { c.Slack = slack })
+			c := w.client(func(c *client.Config) { c.Slack, c.Rebalance = slack, time.Hour })
 			var waits []func() result[getReply]
 			for range polls {
 				waits = append(waits, background(t.Context(), c, get, w.pollFor(5*time.Minute)))
@@ -163,7 +163,7 @@ func TestRequestsOfAnIdlePoll(t *testing.T) {
 			return float64(len(w.Requests(get))-before) / polls
 		}
 		assert.InDelta(t, 2.8, average(slack), 0.3)
-		assert.InDelta(t, 1, average(5*time.Minute/16), 0.05) // unless the client rebalances in the last seconds
+		assert.EqualValues(t, 1, average(5*time.Minute/16))
 	})
 }
 

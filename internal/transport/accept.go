@@ -3,7 +3,6 @@ package transport
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -71,10 +70,7 @@ func (a *Acceptor) greet(wire net.Conn) (net.Conn, error) {
 		if err := expectByte(wire, a.Spec.TLSByte, "TLS"); err != nil {
 			return nil, err
 		}
-		config, err := a.TLS()
-		if err == nil && config == nil {
-			err = errors.New("it returned no configuration")
-		}
+		config, err := loadTLS(a.TLS)
 		if err != nil {
 			return nil, fmt.Errorf("server.Config.TLS: %w", err)
 		}

@@ -140,8 +140,6 @@ func (c *Conn) wakeStreams() {
 	}
 }
 
-func (c *Conn) busyStreams() int32 { return c.busy.Load() }
-
 // streamFor finds the stream that a frame belongs to. Without one the frame is
 // dropped, which is also how a client ignores streams opened towards it.
 func (c *Conn) streamFor(f frame) (*Stream, error) {

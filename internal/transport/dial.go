@@ -63,10 +63,7 @@ func (d *Dialer) tlsConfig(host string) (*tls.Config, error) {
 	if d.TLS == nil {
 		return nil, nil
 	}
-	config, err := d.TLS()
-	if err == nil && config == nil {
-		err = errors.New("it returned no configuration")
-	}
+	config, err := loadTLS(d.TLS)
 	if err != nil {
 		return nil, incurable{fmt.Errorf("client.Config.TLS: %w", err)}
 	}

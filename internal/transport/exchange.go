@@ -112,10 +112,10 @@ func (x *Exchange) Send(ctx context.Context, request []byte, until time.Time) (e
 	}
 	s := x.stream
 	s.seq++
-	s.wrote, x.reusable = false, false
-	for {
-		request, err = s.write(request)
-		x.sent = s.wrote
+	x.reusable = false
+	for size := len(request); ; {
+		request, err = s.write(request, s.seq == 1 && !x.sent)
+		x.sent = len(request) < size
 		if err != nil || len(request) == 0 {
 			return err
 		}

@@ -76,7 +76,7 @@ func (out *outbox) flush() {
 		case <-out.conn.Done():
 			return
 		}
-		if out.conn.busyStreams() > 1 && out.backlog.Load() < smallBatch {
+		if out.conn.busy.Load() > 1 && out.backlog.Load() < smallBatch {
 			runtime.Gosched()
 		}
 		out.mu.Lock()

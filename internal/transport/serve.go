@@ -70,7 +70,7 @@ func (s *Stream) read(maxBytes int, expected bool) (codec.Value, error) {
 // Write sends a reply or a frame.
 func (s *Stream) Write(p []byte) (err error) {
 	for {
-		if p, err = s.write(p); err != nil || len(p) == 0 {
+		if p, err = s.write(p, false); err != nil || len(p) == 0 {
 			return err
 		}
 		if err = s.awaitRoom(context.Background(), time.Now().Add(stallTimeout)); err != nil {

@@ -38,7 +38,6 @@ type Stream struct {
 	timer *time.Timer
 	in    reader
 	seq   uint64 // of the last request sent on it
-	wrote bool   // whether any byte of the current message was queued
 
 	// On a server, ctx ends when the client closes the stream.
 	ctx    context.Context
@@ -120,8 +119,10 @@ func (s *Stream) failure() error {
 	return nil
 }
 
-// write sends as much of p as there is room for, and returns the rest.
-func (s *Stream) write(p []byte) ([]byte, error) {
+// write sends as much of p as there is room for, and returns the rest. Nomad
+// stalls on a stream that is opened and left empty, so the chunk that is opening
+// one does not wait for room. The bound on opens is the bound on these.
+func (s *Stream) write(p []byte, opening bool) ([]byte, error) {
 	for len(p) > 0 {
 		if err := s.conn.Err(); err != nil {
 			return p, err
@@ -130,13 +131,10 @@ func (s *Stream) write(p []byte) ([]byte, error) {
 			return p, ErrStreamEnded
 		}
 		size := min(len(p), chunkSize, int(s.credit.Load()))
-		// Nomad stalls on a stream that is opened and left empty, so a first chunk
-		// does not wait for room. The bound on opens is the bound on these.
-		opening := !s.wrote && s.seq == 1
 		if size == 0 || !opening && !s.conn.out.hasRoom() {
 			break
 		}
-		s.wrote = true
+		opening = false
 		s.credit.Add(-int64(size))
 		s.conn.out.send(frame{kind: kindData, stream: s.id, length: uint32(size)}, p[:size])
 		p = p[size:]

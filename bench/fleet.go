@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 )
 
 // vigilances run from the defaults to the most relaxed.

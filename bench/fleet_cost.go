@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/bench/internal/worker"
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 )
 
 // telemetry has a Nomad server report on its own process, and collect garbage on request.

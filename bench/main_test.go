@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/punctual/punctual/bench/internal/worker"
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 )
 
 func TestMain(m *testing.M) {

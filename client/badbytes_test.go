@@ -16,7 +16,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/internal/header"
-	"github.com/punctual/punctual/internal/wiretest"
+	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )

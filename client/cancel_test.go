@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/internal/transport"
-	"github.com/punctual/punctual/internal/wiretest"
 )
 
 // This test is on the real clock, since a synthetic one keeps stopped timers, and with them the memory.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
-	"github.com/punctual/punctual/internal/testcert"
-	"github.com/punctual/punctual/internal/wiretest"
+	"github.com/punctual/punctual/internal/rig/testcert"
+	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
-	"github.com/punctual/punctual/internal/wiretest"
+	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/rpc"
 )
 

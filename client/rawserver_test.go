@@ -15,7 +15,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/internal/header"
-	"github.com/punctual/punctual/internal/wiretest"
+	"github.com/punctual/punctual/internal/rig/wiretest"
 )
 
 // rawServer is plain yamux and go-msgpack, with none of package server's manners.

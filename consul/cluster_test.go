@@ -10,7 +10,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/consul"
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )

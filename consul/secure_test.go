@@ -12,8 +12,8 @@ import (
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/consul"
 	"github.com/punctual/punctual/credentials"
-	"github.com/punctual/punctual/internal/localcluster"
-	"github.com/punctual/punctual/internal/testcert"
+	"github.com/punctual/punctual/internal/rig/localcluster"
+	"github.com/punctual/punctual/internal/rig/testcert"
 )
 
 // secured is a real server in the datacenter "eu", with mutual TLS and ACLs.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/punctual/punctual/internal/testcert"
+	"github.com/punctual/punctual/internal/rig/testcert"
 )
 
 type source = func() (*tls.Config, error)

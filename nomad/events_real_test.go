@@ -15,7 +15,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/credentials"
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/rpc"
 )

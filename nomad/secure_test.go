@@ -17,8 +17,8 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/credentials"
-	"github.com/punctual/punctual/internal/localcluster"
-	"github.com/punctual/punctual/internal/testcert"
+	"github.com/punctual/punctual/internal/rig/localcluster"
+	"github.com/punctual/punctual/internal/rig/testcert"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/rpc"
 )

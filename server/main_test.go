@@ -10,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/internal/wiretest"
+	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 	"github.com/punctual/punctual/server"

@@ -18,7 +18,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/query"
 )

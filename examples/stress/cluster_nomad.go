@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/query"
 )

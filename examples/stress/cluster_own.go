@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/internal/child"
+	"github.com/punctual/punctual/internal/rig/child"
 	"github.com/punctual/punctual/query"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 )
 
 const (

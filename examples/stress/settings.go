@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/punctual/punctual/internal/child"
+	"github.com/punctual/punctual/internal/rig/child"
 )
 
 // The client's defaults, on which the length of a freeze and the tolerance depend.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/punctual/punctual/internal/child"
+	"github.com/punctual/punctual/internal/rig/child"
 )
 
 // parse lets the word SELF stand for a program that exists.

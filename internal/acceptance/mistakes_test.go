@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/rpc"
 )

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/query"
 )

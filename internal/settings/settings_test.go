@@ -11,7 +11,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/credentials"
-	"github.com/punctual/punctual/internal/testcert"
+	"github.com/punctual/punctual/internal/rig/testcert"
 	"github.com/punctual/punctual/query"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/punctual/punctual/internal/wiretest"
+	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/rpc"
 )
 

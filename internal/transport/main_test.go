@@ -12,7 +12,7 @@ import (
 
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/header"
-	"github.com/punctual/punctual/internal/wiretest"
+	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/rpc"
 )
 

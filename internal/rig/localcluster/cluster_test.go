@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/punctual/punctual/internal/localcluster"
+	"github.com/punctual/punctual/internal/rig/localcluster"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

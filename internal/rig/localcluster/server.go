@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/punctual/punctual/internal/child"
+	"github.com/punctual/punctual/internal/rig/child"
 )
 
 // Server is one member of a cluster. It keeps its addresses and data across

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/punctual/punctual/internal/child"
+	"github.com/punctual/punctual/internal/rig/child"
 )
 
 // Cluster is a set of running servers. Its methods are safe for concurrent use.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/punctual/punctual/internal/child"
+	"github.com/punctual/punctual/internal/rig/child"
 )
 
 // consulToken is the management token of every Consul cluster with ACLs.

@@ -113,10 +113,11 @@ func (c *Conn) AcceptStream() (*Stream, error) {
 		return nil, c.Err()
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.callee.unaccepted--
 	s := c.streams[mux.StreamID()]
+	c.mu.Unlock()
 	s.mux = mux
+	c.out.send(frame{kind: kindWindow, flags: flagACK, stream: s.id}, nil)
 	return s, nil
 }
 

@@ -26,7 +26,6 @@ type caller struct {
 	opens        chan struct{} // one for each open in flight
 	acknowledged atomic.Uint64
 	closing      atomic.Int64 // streams closed here and not yet there
-	lastID       uint32       // guarded by Conn.mu
 
 	recalled  atomic.Pointer[Superseded] // a new pointer for each recall
 	drained   atomic.Pointer[Superseded]
@@ -120,27 +119,21 @@ func (c *Conn) take(ctx context.Context, idle chan *Stream, until time.Time) (*S
 	}
 }
 
-// open uses the right that reserve gave.
+// open opens a stream, using the slot that reserve took.
 func (c *Conn) open() (*Stream, error) {
-	// The server can answer before OpenStream returns, so the stream is registered
-	// first. yamux numbers them 1, 3, 5...: whichever number this call then gets,
-	// it or a concurrent one has registered.
-	c.mu.Lock()
-	c.caller.lastID += 2
-	s := newStream(c, c.caller.lastID-1)
-	s.state.Store(unacknowledged)
-	c.streams[s.id] = s
-	c.mu.Unlock()
-
 	mux, err := c.session.OpenStream()
 	if err != nil {
 		c.lose(err)
 		return nil, c.Err()
 	}
-	c.mu.Lock()
-	s = c.streams[mux.StreamID()]
-	c.mu.Unlock()
+	s := newStream(c, mux.StreamID())
 	s.mux = mux
+	s.state.Store(unacknowledged)
+	c.mu.Lock()
+	c.streams[s.id] = s
+	c.mu.Unlock()
+	// The server learns of the stream only from this frame, so it cannot answer too early.
+	c.out.send(frame{kind: kindWindow, flags: flagSYN, stream: s.id}, nil)
 	return s, nil
 }
 

@@ -51,15 +51,7 @@ func newConn(spec *dialect.Spec, raw, wire net.Conn, keepAlive, idleTimeout time
 
 // start puts yamux on top of the inbox and the outbox.
 func (c *Conn) start(wire net.Conn, role func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) error {
-	session, err := role(link{newInbox(c, wire), c.out, c}, &yamux.Config{
-		AcceptBacklog:       acceptBacklog,
-		MaxStreamWindowSize: window,
-		LogOutput:           io.Discard,
-		// Liveness is ours, and the outbox never stalls. Both stream timeouts stay
-		// 0, since either can end the whole session.
-		KeepAliveInterval:      time.Hour,
-		ConnectionWriteTimeout: time.Hour,
-	})
+	session, err := role(link{newInbox(c, wire), c.out, c}, yamuxConfig())
 	if err != nil {
 		c.lose(err)
 		return err
@@ -68,9 +60,24 @@ func (c *Conn) start(wire net.Conn, role func(io.ReadWriteCloser, *yamux.Config)
 	c.workers.Go(c.out.flush)
 	c.workers.Go(func() {
 		c.live.supervise()
-		session.Close()
+		// The socket is closed, so yamux will reach a read error and close the session.
+		// Closing it sooner could lose replies that it has read and not yet stored.
+		<-session.CloseChan()
+		session.Close() // waits for yamux's goroutines
 	})
 	return nil
+}
+
+func yamuxConfig() *yamux.Config {
+	return &yamux.Config{
+		AcceptBacklog:       acceptBacklog,
+		MaxStreamWindowSize: window,
+		LogOutput:           io.Discard,
+		// We check liveness ourselves, and the outbox never blocks. Both stream
+		// timeouts stay 0, since either can end the whole session.
+		KeepAliveInterval:      time.Hour,
+		ConnectionWriteTimeout: time.Hour,
+	}
 }
 
 // link is the connection as yamux sees it.

@@ -46,6 +46,14 @@ func (f frame) append(b []byte) []byte {
 
 func (f frame) hasBody() bool { return f.kind == kindData && f.length > 0 }
 
+// size is the length of the header and the body.
+func (f frame) size() int {
+	if f.hasBody() {
+		return frameSize + int(f.length)
+	}
+	return frameSize
+}
+
 func (f frame) valid() bool {
 	return f.version == 0 && f.kind <= kindGoAway && (f.kind != kindData || f.length <= window)
 }

@@ -12,16 +12,16 @@ const inboxSize = 32 << 10
 // inbox is what yamux reads from. It passes on whole frames only, splitting one
 // that has arrived in part, because yamux locks a stream while it reads its frame.
 type inbox struct {
-	conn   *Conn
-	source io.Reader
-	buf    []byte
-	ready  []byte // frames that yamux has yet to read
-	carry  []byte // the header, or part of it, that the next bytes belong to
-	news   []news // what ready brings
+	conn     *Conn
+	source   io.Reader
+	buf      []byte
+	ready    []byte    // frames that yamux has yet to read
+	carry    []byte    // the header, or part of it, that the next bytes belong to
+	arrivals []arrival // the frames put in ready, until their streams are told
 }
 
-// news is what one frame brought to a stream.
-type news struct {
+// arrival is a frame and the stream that it belongs to.
+type arrival struct {
 	stream *Stream
 	frame  frame
 }
@@ -32,12 +32,14 @@ func newInbox(conn *Conn, source io.Reader) *inbox {
 
 func (in *inbox) Read(p []byte) (int, error) {
 	for len(in.ready) == 0 {
-		// yamux asks for more, so it has filed all that it was given.
-		for _, n := range in.news {
-			n.stream.hear(n.frame)
+		// yamux has read these frames, and has usually stored their data too. If it
+		// reads ahead, it has not, and a read of the stream waits until it has. That is
+		// safe even here: yamux cannot wait for this Read, which might never return.
+		for _, a := range in.arrivals {
+			a.stream.noteFrame(a.frame)
 		}
-		clear(in.news)
-		in.news = in.news[:0]
+		clear(in.arrivals)
+		in.arrivals = in.arrivals[:0]
 
 		if err := in.fill(); err != nil {
 			in.conn.lose(err)
@@ -56,12 +58,13 @@ func (in *inbox) fill() error {
 	if n == 0 {
 		return err
 	}
-	in.conn.live.hear()
+	in.conn.live.noteRead()
 
 	in.ready, in.carry = in.buf[:0], in.carry[:0]
 	rest := in.buf[:carried+n]
+	var fins []byte
 	for len(rest) >= frameSize {
-		f, size := parseFrame(rest), frameSize
+		f := parseFrame(rest)
 		if !f.valid() {
 			return fmt.Errorf("%w: not a yamux frame: % x", rpc.ErrMalformed, rest[:frameSize])
 		}
@@ -70,18 +73,25 @@ func (in *inbox) fill() error {
 				break
 			}
 			f = in.split(f, rest)
-			size += int(f.length)
 		}
-		keep, err := in.route(f)
-		if err != nil {
+		body := rest[frameSize:f.size()]
+		rest = rest[f.size():]
+		if keep, err := in.route(f); err != nil {
 			return err
+		} else if !keep {
+			continue
 		}
-		if keep {
-			in.ready = append(in.ready, rest[:size]...)
+		if f.kind == kindWindow {
+			f.length = 0 // yamux does not see the data that uses the window, so its count would overflow
+		} else if f.hasBody() && f.flags&flagFIN != 0 {
+			// yamux acts on a FIN before it stores the frame's data. A read in between would get EOF.
+			f.flags &^= flagFIN
+			fins = frame{kind: kindWindow, flags: flagFIN, stream: f.stream}.append(fins)
 		}
-		rest = rest[size:]
+		in.ready = append(f.append(in.ready), body...)
 	}
 	in.carry = append(in.carry, rest...)
+	in.ready = append(in.ready, fins...)
 	return nil
 }
 
@@ -96,7 +106,6 @@ func (in *inbox) split(f frame, b []byte) frame {
 	in.carry = frame{flags: f.flags & closing, stream: f.stream, length: f.length - arrived}.append(in.carry)
 	f.flags &^= closing
 	f.length = arrived
-	f.append(b[:0])
 	return f
 }
 
@@ -116,7 +125,7 @@ func (in *inbox) route(f frame) (keep bool, err error) {
 		if stream == nil {
 			return false, err
 		}
-		in.news = append(in.news, news{stream, f})
+		in.arrivals = append(in.arrivals, arrival{stream, f})
 		return true, nil
 	}
 	return false, nil

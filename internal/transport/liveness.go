@@ -43,7 +43,7 @@ func newLiveness(c *Conn, keepAlive, idleTimeout time.Duration) *liveness {
 
 func (l *liveness) age() time.Duration { return time.Since(l.born) }
 
-func (l *liveness) hear() {
+func (l *liveness) noteRead() {
 	l.heardAt.Store(int64(l.age()))
 	l.reads.Add(1)
 	l.unanswered.Store(false)

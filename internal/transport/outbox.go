@@ -2,6 +2,7 @@ package transport
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"sync"
@@ -27,6 +28,7 @@ type outbox struct {
 	backlog atomic.Int64 // bytes queued or being sent
 	pending signal       // queue is not empty
 	room    signal       // backlog is below its limit
+	partial []byte       // the start of a frame that yamux has not finished writing
 
 	mu    sync.Mutex
 	queue []byte
@@ -36,10 +38,39 @@ func newOutbox(conn *Conn, sink io.Writer) *outbox {
 	return &outbox{conn: conn, sink: sink, pending: newSignal(), room: newSignal()}
 }
 
-// Write takes yamux's own frames, which open and close streams and grow their windows.
+// Write takes yamux's output, which is a stream of bytes: p may hold any number
+// of frames, and may begin or end inside one.
 func (out *outbox) Write(p []byte) (int, error) {
-	out.send(parseFrame(p), nil)
+	out.partial = append(out.partial, p...)
+	rest := out.partial
+	for len(rest) >= frameSize {
+		f := parseFrame(rest)
+		if !f.valid() {
+			err := fmt.Errorf("this version of yamux wrote an unknown frame: % x", rest[:frameSize])
+			out.conn.lose(err)
+			return 0, err
+		}
+		if len(rest) < f.size() {
+			break
+		}
+		out.forward(f, rest[frameSize:f.size()])
+		rest = rest[f.size():]
+	}
+	out.partial = append(out.partial[:0], rest...)
 	return len(p), nil
+}
+
+// forward queues a frame from yamux, without a stream's SYN or ACK. Those must come
+// before the stream's data, and yamux may write them late, so open and AcceptStream
+// send their own. Its other frames close streams and grow windows, and can be late.
+func (out *outbox) forward(f frame, body []byte) {
+	if f.stream != 0 {
+		f.flags &^= flagSYN | flagACK
+		if f.flags == 0 && f.length == 0 {
+			return
+		}
+	}
+	out.send(f, body)
 }
 
 // send queues a frame. Streams call it directly with their data: yamux would hand

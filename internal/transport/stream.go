@@ -23,14 +23,14 @@ const (
 	closedBoth = closedHere | closedThere
 )
 
-// Stream is a yamux stream that never blocks inside yamux. One goroutine at a time uses it.
+// Stream is a yamux stream that never waits for the peer inside yamux. One goroutine at a time uses it.
 type Stream struct {
 	conn *Conn
 	id   uint32
 	mux  *yamux.Stream
 
 	// The inbox keeps these up to date, then raises ready.
-	unread atomic.Int64 // bytes that yamux holds for us
+	unread atomic.Int64 // bytes that yamux has been given for this stream, and we have not read
 	credit atomic.Int64 // bytes that the peer's window has room for
 	state  atomic.Uint32
 	ready  signal
@@ -50,8 +50,8 @@ func newStream(c *Conn, id uint32) *Stream {
 	return s
 }
 
-// hear takes note of a frame that yamux has filed.
-func (s *Stream) hear(f frame) {
+// noteFrame records a frame that yamux has read, and wakes the goroutine that uses the stream.
+func (s *Stream) noteFrame(f frame) {
 	if f.kind == kindData {
 		s.unread.Add(int64(f.length))
 	} else if s.credit.Add(int64(f.length)) > math.MaxInt32 {

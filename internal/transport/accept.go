@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// greetingTimeout bounds a client's opening bytes and TLS handshake.
-	greetingTimeout = 10 * time.Second
+	// handshakeTimeout bounds a client's opening bytes and TLS handshake.
+	handshakeTimeout = 10 * time.Second
 	// clientKeepAlive makes a server ping after 30 s of silence, as Nomad does, and hang up after 60.
 	clientKeepAlive = time.Minute
 )
@@ -38,7 +38,7 @@ type callee struct {
 
 // Accept reads a client's opening bytes. It closes raw on failure, or if ctx ends first.
 func (a *Acceptor) Accept(ctx context.Context, raw net.Conn) (*Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { closeSocket(raw, false) })
 	wire, err := a.greet(raw)
@@ -122,7 +122,7 @@ func (c *Conn) AcceptStream() (*Stream, error) {
 }
 
 // GoAway asks the client to leave. yamux is not told, as it would reset the streams
-// that are already on their way, and leave their writes in doubt.
+// that are already on their way, and the client could not tell whether their writes applied.
 func (c *Conn) GoAway() { c.out.send(frame{kind: kindGoAway}, nil) }
 
 // Flushed reports whether all that was written has been handed to the socket.

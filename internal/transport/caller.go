@@ -75,7 +75,7 @@ func (c *Conn) Unusable() error {
 	return c.Err()
 }
 
-// reserve takes an idle stream, or else (returning nil) the right to open one.
+// reserve takes an idle stream, or else (returning nil) a slot in which to open one.
 func (c *Conn) reserve(ctx context.Context, reuse bool, until time.Time) (*Stream, error) {
 	var idle chan *Stream
 	if reuse {
@@ -86,7 +86,7 @@ func (c *Conn) reserve(ctx context.Context, reuse bool, until time.Time) (*Strea
 		if s == nil || !s.is(closedThere) && s.unread.Load() == 0 {
 			return s, err
 		}
-		c.closeStream(s) // the server closed it, or spoke out of turn
+		c.closeStream(s) // the server closed it, or sent bytes that nobody asked for
 	}
 }
 

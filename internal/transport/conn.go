@@ -51,7 +51,7 @@ func newConn(spec *dialect.Spec, raw, wire net.Conn, keepAlive, idleTimeout time
 
 // start puts yamux on top of the inbox and the outbox.
 func (c *Conn) start(wire net.Conn, role func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) error {
-	session, err := role(link{newInbox(c, wire), c.out, c}, yamuxConfig())
+	session, err := role(muxConn{newInbox(c, wire), c.out, c}, yamuxConfig())
 	if err != nil {
 		c.lose(err)
 		return err
@@ -80,16 +80,16 @@ func yamuxConfig() *yamux.Config {
 	}
 }
 
-// link is the connection as yamux sees it.
-type link struct {
+// muxConn is the connection as yamux sees it.
+type muxConn struct {
 	*inbox
 	*outbox
 	conn *Conn
 }
 
 // Close has an effect only when yamux gives up by itself, which it does on a frame that breaks its rules.
-func (l link) Close() error {
-	l.conn.lose(fmt.Errorf("%w: the peer broke the rules of yamux", rpc.ErrMalformed))
+func (m muxConn) Close() error {
+	m.conn.lose(fmt.Errorf("%w: the peer broke the rules of yamux", rpc.ErrMalformed))
 	return nil
 }
 
@@ -104,7 +104,7 @@ func (c *Conn) Err() error {
 	return context.Cause(c.ctx)
 }
 
-// Close ends the connection, and with cause every call on it.
+// Close ends the connection. Every call on it fails with cause.
 func (c *Conn) Close(cause error) { c.end(cause, c.caller != nil && c.live.mayHoldWrite()) }
 
 // Wait returns once the connection has ended and its goroutines with it.
@@ -127,8 +127,8 @@ func (c *Conn) end(cause error, discardUnsent bool) {
 }
 
 // closeSocket closes from the innermost wrapper outwards, since TLS would block
-// to say goodbye. After an ordinary close the kernel keeps sending what it holds,
-// and a write that was given up would land when a partition heals.
+// to send its closing alert. After an ordinary close the kernel keeps sending what it
+// holds, so a write that was given up could still be applied when a partition ends.
 func closeSocket(conn net.Conn, discardUnsent bool) {
 	if socket, ok := conn.(interface{ SetLinger(int) error }); ok && discardUnsent {
 		_ = socket.SetLinger(0) // fails only on a socket that is closed already
@@ -143,7 +143,7 @@ func (c *Conn) wakeStreams() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range c.streams {
-		s.ready.raise()
+		s.ready.notify()
 	}
 }
 

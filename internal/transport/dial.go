@@ -74,7 +74,7 @@ func (d *Dialer) tlsConfig(host string) (*tls.Config, error) {
 	return config, nil
 }
 
-// firstPing ends in a newline, which makes an HTTP server answer, and so give itself away.
+// firstPing ends in a newline, which makes an HTTP server answer, so that it can be recognised.
 var firstPing = frame{kind: kindPing, flags: flagSYN, length: '\n'}
 
 // greet sends the opening bytes and the first ping, and waits for its echo.

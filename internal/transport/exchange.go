@@ -27,16 +27,16 @@ const (
 // Exchange is one request and its reply: Begin, Send, Receive, and in every case End.
 // It may be copied to another goroutine, which then owns it.
 type Exchange struct {
-	conn     *Conn
-	stream   *Stream // nil until Send, if one has to be opened
-	recalled *Superseded
-	mode     Mode
-	reserved bool
-	sent     bool
-	cutShort bool
-	headed   bool // the reply's header has been read
-	reusable bool
-	parked   bool
+	conn       *Conn
+	stream     *Stream // nil until Send, if one has to be opened
+	recalled   *Superseded
+	mode       Mode
+	reserved   bool
+	sent       bool
+	partlySent bool
+	gotHeader  bool // the reply's header has been read
+	reusable   bool
+	parked     bool
 }
 
 // Reply is a server's answer. Its body is valid until the exchange is used again.
@@ -56,7 +56,7 @@ func (x *Exchange) Begin(ctx context.Context, c *Conn, mode Mode, until time.Tim
 		return err
 	}
 	if mode == Write && c.live.silence() > c.live.keepAlive {
-		if err := c.confirm(ctx, until); err != nil {
+		if err := c.checkAlive(ctx, until); err != nil {
 			return err
 		}
 	}
@@ -69,8 +69,8 @@ func (x *Exchange) Begin(ctx context.Context, c *Conn, mode Mode, until time.Tim
 	return c.Unusable()
 }
 
-// confirm makes sure that the server is still there, so that a dead connection costs a write no doubt.
-func (c *Conn) confirm(ctx context.Context, until time.Time) error {
+// checkAlive pings the server. A write that was never sent can be retried; one sent on a dead connection cannot.
+func (c *Conn) checkAlive(ctx context.Context, until time.Time) error {
 	timer := time.NewTimer(time.Until(until))
 	defer timer.Stop()
 	select {
@@ -121,7 +121,7 @@ func (x *Exchange) Send(ctx context.Context, request []byte, until time.Time) (e
 		}
 		failure := cmp.Or(s.failure(), x.superseded())
 		if x.Begun() {
-			x.cutShort = true // the server has answered without reading it all: too large, say
+			x.partlySent = true // the server has answered without reading it all: too large, say
 			return nil
 		}
 		if failure != nil {
@@ -148,7 +148,7 @@ func (x *Exchange) Sent() bool { return x.sent }
 // Begun reports whether part of the reply, or of the next frame, has arrived.
 func (x *Exchange) Begun() bool {
 	s := x.stream
-	return s.in.partial() || s.unread.Load() > 0 || x.headed && x.mode != Subscription
+	return s.in.partial() || s.unread.Load() > 0 || x.gotHeader && x.mode != Subscription
 }
 
 // Receive waits for the reply, or a subscription's next frame. It gives
@@ -180,7 +180,7 @@ func (x *Exchange) Receive(ctx context.Context, until, limit time.Time) (Reply, 
 // advance reads what has arrived.
 func (x *Exchange) advance() (Reply, bool, error) {
 	s := x.stream
-	if !x.headed {
+	if !x.gotHeader {
 		value, ok, err := s.next(maxHeaderBytes)
 		if !ok {
 			return Reply{}, false, err
@@ -192,7 +192,7 @@ func (x *Exchange) advance() (Reply, bool, error) {
 		if x.mode != Subscription && head.Seq != s.seq {
 			return Reply{}, false, fmt.Errorf("%w: the reply to request %d came for request %d", rpc.ErrMalformed, head.Seq, s.seq)
 		}
-		x.headed = true
+		x.gotHeader = true
 		if head.Error != "" {
 			// After some errors the server closes the stream, so it is not reused, and the body is of no interest.
 			return Reply{Failure: head.Error}, true, nil
@@ -203,7 +203,7 @@ func (x *Exchange) advance() (Reply, bool, error) {
 		s.Release()
 		return Reply{}, false, err
 	}
-	x.reusable = x.mode != Subscription && !x.cutShort && !s.in.partial()
+	x.reusable = x.mode != Subscription && !x.partlySent && !s.in.partial()
 	return Reply{Body: body}, true, nil
 }
 
@@ -234,7 +234,7 @@ func (x *Exchange) End() {
 	case x.reserved:
 		<-c.caller.opens
 	}
-	if x.mode == Write && x.sent && !x.headed {
+	if x.mode == Write && x.sent && !x.gotHeader {
 		// If this goes unanswered the connection is given up, and the write's bytes with it.
 		c.live.ping(true)
 	}

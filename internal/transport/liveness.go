@@ -10,17 +10,17 @@ import (
 // maxPings is how many of the peer's pings are answered in a second.
 const maxPings = 100
 
-// liveness ends a connection that is in use and silent, and one that is long out
-// of use. Any byte received is a sign of life, so a slow link that is delivering a
-// large reply is left alone, and pings are sent only into silence.
+// liveness ends a connection that is in use and receives nothing, or that has been
+// idle for long. Any byte received shows that the peer is alive, so a slow link that
+// is delivering a large reply is left alone. It pings only when nothing is arriving.
 type liveness struct {
 	conn        *Conn
 	keepAlive   time.Duration
 	idleTimeout time.Duration
-	born        time.Time
+	started     time.Time
 	wake        signal
 
-	heardAt    atomic.Int64 // as an age
+	lastReadAt atomic.Int64 // since started
 	reads      atomic.Uint64
 	unanswered atomic.Bool // a call began after the last byte was received
 
@@ -32,31 +32,31 @@ type liveness struct {
 	peak      int // of users
 	writers   int
 	busySince time.Duration
-	dozing    bool // the supervisor must be woken for the next call
+	idle      bool // the supervisor must be woken for the next call
 	lastPing  uint32
 	pinged    chan struct{} // closed by the answer to lastPing; nil if that has come
 }
 
 func newLiveness(c *Conn, keepAlive, idleTimeout time.Duration) *liveness {
-	return &liveness{conn: c, keepAlive: keepAlive, idleTimeout: idleTimeout, born: time.Now(), wake: newSignal()}
+	return &liveness{conn: c, keepAlive: keepAlive, idleTimeout: idleTimeout, started: time.Now(), wake: newSignal()}
 }
 
-func (l *liveness) age() time.Duration { return time.Since(l.born) }
+func (l *liveness) age() time.Duration { return time.Since(l.started) }
 
 func (l *liveness) noteRead() {
-	l.heardAt.Store(int64(l.age()))
+	l.lastReadAt.Store(int64(l.age()))
 	l.reads.Add(1)
 	l.unanswered.Store(false)
 }
 
 // silence is how long ago the last byte was received.
-func (l *liveness) silence() time.Duration { return l.age() - time.Duration(l.heardAt.Load()) }
+func (l *liveness) silence() time.Duration { return l.age() - time.Duration(l.lastReadAt.Load()) }
 
-// inUse also holds after a call was given up with no sign of life, or else a run
-// of impatient callers would never find out that the connection is dead.
+// inUse also holds after a call was given up with nothing received. Otherwise a
+// series of calls with short timeouts would never show that the connection is dead.
 func (l *liveness) inUse() bool { return l.users > 0 || l.pinged != nil || l.unanswered.Load() }
 
-// enter counts a call in.
+// enter records the start of a call.
 func (l *liveness) enter(write bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -69,13 +69,13 @@ func (l *liveness) enter(write bool) {
 	if write {
 		l.writers++
 	}
-	if l.dozing {
-		l.dozing = false
-		l.wake.raise()
+	if l.idle {
+		l.idle = false
+		l.wake.notify()
 	}
 }
 
-// leave counts a call out, and returns how many remain and the most there have been.
+// leave records the end of a call, and returns how many remain and the most there have been.
 func (l *liveness) leave(write bool) (users, peak int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -156,7 +156,7 @@ func (l *liveness) supervise() {
 	for l.conn.Err() == nil {
 		l.mu.Lock()
 		inUse, busyFor := l.inUse(), l.age()-l.busySince
-		l.dozing = !inUse
+		l.idle = !inUse
 		l.mu.Unlock()
 
 		switch silence := min(l.silence(), busyFor); {
@@ -168,7 +168,7 @@ func (l *liveness) supervise() {
 		case silence < half:
 			sleep(half-silence, nil)
 		default:
-			// The ping always gets its half, so that a pause of our own process kills nothing.
+			// Always wait a full half for the answer, so that a pause of our own process does not end the connection.
 			reads := l.reads.Load()
 			l.ping(true)
 			sleep(half, nil)
@@ -181,9 +181,9 @@ func (l *liveness) supervise() {
 
 func (l *liveness) closeIfStillUnused() {
 	l.mu.Lock()
-	unused := l.dozing
+	unused := l.idle
 	select {
-	case <-l.wake: // raised just as the timer fired; it must not cut the next doze short
+	case <-l.wake: // notified just as the timer fired; it must not cut the next idle period short
 	default:
 	}
 	l.mu.Unlock()

@@ -12,16 +12,16 @@ import (
 const (
 	// backlogLimit is how many unsent bytes make streams wait for room.
 	backlogLimit = 1 << 20
-	// backlogCeiling ends the connection. Only frames that cannot wait get there:
+	// backlogCeiling is how many end the connection. Only frames that cannot wait reach it:
 	// answers to a peer that sends and never reads.
 	backlogCeiling = 32 << 20
-	// smallBatch is less than is worth a system call while others may be about to write.
+	// smallBatch is the size below which flush first lets other calls add their frames.
 	smallBatch = 4 << 10
 )
 
 var errNotReading = errors.New("the peer does not read what it is sent")
 
-// outbox takes every frame that we send, and never blocks. One goroutine sends all that has gathered.
+// outbox takes every frame that we send, and never blocks. One goroutine sends all that is queued.
 type outbox struct {
 	conn    *Conn
 	sink    io.Writer
@@ -85,7 +85,7 @@ func (out *outbox) send(f frame, body []byte) {
 	out.queue = append(f.append(out.queue), body...)
 	out.mu.Unlock()
 	if first {
-		out.pending.raise()
+		out.pending.notify()
 	}
 }
 
@@ -94,7 +94,7 @@ func (out *outbox) hasRoom() bool { return out.backlog.Load() < backlogLimit }
 // offerRoom wakes one stream that waits for room. That one wakes the next.
 func (out *outbox) offerRoom() {
 	if out.hasRoom() {
-		out.room.raise()
+		out.room.notify()
 	}
 }
 

@@ -88,7 +88,7 @@ func (s *Stream) pull() error {
 		r.start = 0
 	}
 	if _, err := io.ReadFull(s.mux, r.buf.extend(n)); err != nil {
-		return s.explain()
+		return s.readError()
 	}
 	return nil
 }

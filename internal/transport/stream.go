@@ -29,7 +29,7 @@ type Stream struct {
 	id   uint32
 	mux  *yamux.Stream
 
-	// The inbox keeps these up to date, then raises ready.
+	// The inbox updates these, then notifies ready.
 	unread atomic.Int64 // bytes that yamux has been given for this stream, and we have not read
 	credit atomic.Int64 // bytes that the peer's window has room for
 	state  atomic.Uint32
@@ -69,7 +69,7 @@ func (s *Stream) noteFrame(f frame) {
 	if s.is(closedHere) {
 		s.discard()
 	} else if f.length > 0 || s.is(closedThere) {
-		s.ready.raise()
+		s.ready.notify()
 	}
 }
 
@@ -93,7 +93,7 @@ func (s *Stream) acknowledge() {
 }
 
 // Close ends our half of the stream. What the peer still sends is read and
-// dropped as it comes: yamux would keep it for nobody, and the peer would stall.
+// dropped as it comes: otherwise yamux would keep it, and the peer would stall.
 func (s *Stream) Close() {
 	s.in.free()
 	s.mux.Close()
@@ -120,8 +120,8 @@ func (s *Stream) failure() error {
 }
 
 // write sends as much of p as there is room for, and returns the rest. Nomad
-// stalls on a stream that is opened and left empty, so the chunk that is opening
-// one does not wait for room. The bound on opens is the bound on these.
+// stalls on a stream that is opened and left empty, so a stream's first chunk
+// does not wait for room. maxOpens limits how many such chunks are queued.
 func (s *Stream) write(p []byte, opening bool) ([]byte, error) {
 	for len(p) > 0 {
 		if err := s.conn.Err(); err != nil {
@@ -142,10 +142,10 @@ func (s *Stream) write(p []byte, opening bool) ([]byte, error) {
 	return p, nil
 }
 
-// explain replaces an error from yamux, which says "session shutdown" whatever happened.
-func (s *Stream) explain() error {
+// readError replaces an error from yamux, which says "session shutdown" whatever happened.
+func (s *Stream) readError() error {
 	if s.conn.session.IsClosed() {
-		<-s.conn.Done() // yamux is closing the link at this moment
+		<-s.conn.Done() // yamux is closing the connection at this moment
 	}
 	if err := s.conn.Err(); err != nil {
 		return err
@@ -171,7 +171,7 @@ func (s *Stream) awaitRoom(ctx context.Context, until time.Time) error {
 	return nil
 }
 
-// await waits for news of the stream or its connection. A zero until sets no limit.
+// await waits for a change in the stream or its connection. A zero until sets no limit.
 func (s *Stream) await(ctx context.Context, until time.Time) error {
 	select {
 	case <-s.ready:
@@ -179,7 +179,7 @@ func (s *Stream) await(ctx context.Context, until time.Time) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-s.after(until):
-		if len(s.ready) > 0 { // a reply that has come is not late because we were slow to look
+		if len(s.ready) > 0 { // the reply came in time, and this goroutine was slow to run
 			<-s.ready
 			return nil
 		}

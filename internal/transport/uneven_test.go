@@ -41,14 +41,14 @@ func newUnevenPipe(seed uint64) *unevenPipe {
 }
 
 func (p *unevenPipe) Write(b []byte) (int, error) {
-	defer p.changed.raise()
+	defer p.changed.notify()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.held.Write(b)
 }
 
 func (p *unevenPipe) end(dropHeld bool) {
-	defer p.changed.raise()
+	defer p.changed.notify()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.err = io.EOF; dropHeld {

@@ -139,15 +139,23 @@ var conformance = []struct {
 		assert.InDelta(t, 5.5, a.took.Seconds(), 1)
 		assert.Equal(t, serverError("No cluster leader"), soon(t, write).err)
 
-		// How long a real election takes is unknown, so keep a poll held throughout.
 		const wait, head = time.Second, 500 * time.Millisecond
 		held := p.poll(index+1000, wait, consistent)
 		time.Sleep(head)
 		s.thaw(s.leader)
 		s.thaw(s.followers[1])
-		if a = soon(t, held); a.err != nil {
-			t.Skipf("the election outlasted the hold: %v", a.err)
-		}
+		// A real election can outlast the server's hold, so judge the last poll that was held for head.
+		until(t, func() bool {
+			next := p.poll(index+1000, wait, consistent)
+			time.Sleep(head)
+			if p.leader() != "" {
+				return true
+			}
+			held = next
+			return false
+		})
+		a = soon(t, held)
+		require.NoError(t, a.err)
 		assert.GreaterOrEqual(t, a.took, head+wait)
 	}},
 	{"a killed leader fails forwarded polls at once", func(t *testing.T, s subject) {

@@ -92,7 +92,7 @@ func TestAllocationsMatchTheHTTPAPI(t *testing.T) {
 	assert.Len(t, want, 2)
 	assert.Equal(t, want, assigned.Allocations)
 	_, err = agent.ClientAllocations(t.Context(), nomad.ClientAllocationsRequest{NodeID: node.ID, SecretID: "wrong"})
-	assert.Error(t, err)
+	assert.Regexp(t, "Permission denied|secret ID does not match", err, "the text depends on Nomad's version")
 
 	replyAsHTTP(s, "/v1/allocation/"+id, agent.AllocationBatch, nomad.AllocationBatchRequest{Scope: scope, AllocIDs: []string{id}},
 		func(r *nomad.AllocationBatchReply) nomad.Allocation { return r.Allocations[0] })

@@ -19,7 +19,7 @@ func TestAnotherModuleCanRequireThisOneAndPoll(t *testing.T) {
 	t.Parallel()
 	root, err := filepath.Abs("../..")
 	require.NoError(t, err)
-	if _, err := os.Stat(filepath.Join(root, ".git")); err != nil {
+	if _, err := os.Stat(filepath.Join(root, ".git")); err != nil && os.Getenv("CI") == "" {
 		t.Skip("not in a git checkout, so there is no commit to require")
 	}
 	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CI") == "" {

@@ -10,24 +10,15 @@ import (
 	"strings"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/route"
 )
 
-// address is a server's host and port in their one spelling, so that it can be a key.
-type address struct{ host, port string }
-
-func (a address) String() string { return net.JoinHostPort(a.host, a.port) }
-
-func (a address) isName() bool {
-	_, err := netip.ParseAddr(a.host)
-	return err != nil
-}
-
-// parseAddresses drops duplicates. Its errors call the list by the given name.
-func parseAddresses(name string, texts []string, spec *dialect.Spec) ([]address, error) {
+// parseAddresses gives each server one spelling, and drops duplicates. Its errors call the list by the given name.
+func parseAddresses(name string, texts []string, spec *dialect.Spec) ([]route.Address, error) {
 	if len(texts) == 0 {
 		return nil, fmt.Errorf("%s is empty: give at least one server's RPC address, such as 10.0.0.1:%s", name, spec.Port)
 	}
-	var addrs []address
+	var addrs []route.Address
 	for i, text := range texts {
 		addr, err := parseAddress(text, spec)
 		if err != nil {
@@ -40,17 +31,17 @@ func parseAddresses(name string, texts []string, spec *dialect.Spec) ([]address,
 	return addrs, nil
 }
 
-func parseAddress(text string, spec *dialect.Spec) (address, error) {
+func parseAddress(text string, spec *dialect.Spec) (route.Address, error) {
 	text = strings.TrimSpace(text)
 	switch {
 	case text == "":
-		return address{}, errors.New("the address is empty")
+		return route.Address{}, errors.New("the address is empty")
 	case strings.Contains(text, "://"): // not quoted, since a URL can hold a password
-		return address{}, fmt.Errorf("this is a URL; give host:port with the RPC port (%s by default), not the HTTP port (%s)", spec.Port, spec.HTTPPort)
+		return route.Address{}, fmt.Errorf("this is a URL; give host:port with the RPC port (%s by default), not the HTTP port (%s)", spec.Port, spec.HTTPPort)
 	case strings.Contains(text, "@"):
-		return address{}, errors.New("an address has no user name; give host:port")
+		return route.Address{}, errors.New("an address has no user name; give host:port")
 	case strings.Contains(text, ","):
-		return address{}, fmt.Errorf("%q is a list; give each address on its own", text)
+		return route.Address{}, fmt.Errorf("%q is a list; give each address on its own", text)
 	}
 
 	host, port, err := net.SplitHostPort(text)
@@ -62,18 +53,18 @@ func parseAddress(text string, spec *dialect.Spec) (address, error) {
 	}
 	number, err := strconv.ParseUint(port, 10, 16)
 	if err != nil || number == 0 {
-		return address{}, fmt.Errorf("%q: the port is not a number from 1 to 65535", text)
+		return route.Address{}, fmt.Errorf("%q: the port is not a number from 1 to 65535", text)
 	}
 	port = strconv.FormatUint(number, 10)
 
 	if ip, err := netip.ParseAddr(host); err == nil {
-		return address{ip.Unmap().String(), port}, nil
+		return route.Address{Host: ip.Unmap().String(), Port: port}, nil
 	}
 	host = strings.ToLower(host)
 	if !isHostName(host) {
-		return address{}, fmt.Errorf("%q: the host is neither a name nor an IP address", text)
+		return route.Address{}, fmt.Errorf("%q: the host is neither a name nor an IP address", text)
 	}
-	return address{host, port}, nil
+	return route.Address{Host: host, Port: port}, nil
 }
 
 func isHostName(host string) bool {

@@ -4,12 +4,16 @@ import (
 	"fmt"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/route"
 )
 
 // Client talks to one cluster, through one server at a time and one connection.
 // It is safe for concurrent use, and meant to be shared.
 type Client struct {
-	pool   *pool
+	config Config
+	spec   *dialect.Spec
+	engine engine.Engine
 	region *region
 }
 
@@ -26,23 +30,34 @@ func New(config Config) (*Client, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	return &Client{pool: newPool(config, spec, servers), region: newRegion()}, nil
+	c := &Client{config: config, spec: spec, region: newRegion()}
+	routing := route.Config{
+		Servers: servers, Discover: config.Discover, Dial: c.dial, Resolve: config.Resolve, Logger: config.Logger, Backoff: config.Backoff,
+		Timeout: config.Timeout, DialTimeout: config.DialTimeout, LeaderCheck: config.LeaderCheck, Rebalance: config.Rebalance,
+	}
+	config.Hooks.hookRouter(&routing)
+	c.engine = engine.Engine{
+		Router: route.New(routing), Backoff: config.Backoff,
+		Timeout: config.Timeout, Grace: config.Grace, Slack: config.Slack, KeepAlive: config.KeepAlive,
+	}
+	config.Hooks.hookEngine(&c.engine, config.Logger)
+	return c, nil
 }
 
 // SetServers replaces the list of servers, those that were discovered included. If
 // the server in use is not on it, polls move and keep their deadlines, and writes
 // in flight finish first. After an error the old list stands.
 func (c *Client) SetServers(servers []string) error {
-	addrs, err := parseAddresses("client.SetServers: servers", servers, c.pool.spec)
+	addrs, err := parseAddresses("client.SetServers: servers", servers, c.spec)
 	if err != nil {
 		return err
 	}
-	return c.pool.setServers(addrs)
+	return c.engine.Router.SetServers(addrs)
 }
 
 // Close ends all calls with [rpc.ErrClosed], and returns when the client's own
 // goroutines have ended. It may be called more than once.
 func (c *Client) Close() error {
-	c.pool.close()
+	c.engine.Router.Close()
 	return nil
 }

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -12,74 +15,77 @@ import (
 // maxTokenChanges stops a function that gives a new token each time from being tried for ever.
 const maxTokenChanges = 3
 
-// remedies counts the cures for a refused identity, which a call may try only so often.
-type remedies struct {
+// authRetries counts a call's retries with another token or region, which are limited.
+type authRetries struct {
 	tokenChanges  uint8
 	learnedRegion bool
 }
 
 // identify gives the attempt its token and its region.
-func (c *call) identify(a *attempt) (err error) {
-	if a.identity, err = c.readIdentity(); err != nil {
+func (x *exchange) identify(ctx context.Context, until time.Time) (err error) {
+	if !x.identified {
+		return nil
+	}
+	if x.identity, err = x.client.readIdentity(ctx, until); err != nil {
 		return err
 	}
-	if a.ownsRegion = a.identity.Region == ""; a.ownsRegion {
-		a.identity.Region = c.client.region.get()
+	if x.ownsRegion = x.identity.Region == ""; x.ownsRegion {
+		x.identity.Region = x.client.region.get()
 	}
 	return nil
 }
 
-func (c *call) readIdentity() (query.Identity, error) {
-	read := c.pool.config.Identity
-	if read == nil {
+func (c *Client) readIdentity(ctx context.Context, until time.Time) (query.Identity, error) {
+	if c.config.Identity == nil {
 		return query.Identity{}, nil
 	}
-	ctx, cancel := context.WithDeadline(c.ctx, c.deadline.End())
+	ctx, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
-	identity, err := read(ctx)
+	identity, err := c.config.Identity(ctx)
 	if err != nil {
-		return identity, ownFailure{fmt.Errorf("client.Config.Identity: %w", err)}
+		return identity, route.Permanent(fmt.Errorf("client.Config.Identity: %w", err))
 	}
 	return identity, nil
 }
 
-// afterDenial believes a denial unless the token has changed, or the server may
-// only be too new to know it: Nomad then denies stale reads and streams.
-func (c *call) afterDenial(a *attempt) step {
-	if c.identified && c.remedies.tokenChanges < maxTokenChanges {
-		if now, err := c.readIdentity(); err == nil && now.Token != a.identity.Token {
-			c.remedies.tokenChanges++
-			c.cause = a.err
-			return again
-		}
+// Remedy looks for a cure when a server has refused the attempt's token or region.
+func (x *exchange) Remedy(ctx context.Context, r *engine.Result, until time.Time) {
+	switch denied := errors.Is(r.Err, rpc.ErrPermissionDenied); {
+	case denied && x.tokenChanged(ctx, until):
+		x.retries.tokenChanges++
+		r.Kind = engine.Corrected
+	case denied && x.denied != nil:
+		x.askLeaderAboutDenial(ctx, r)
+	case x.noRegion && x.ownsRegion && !x.retries.learnedRegion:
+		x.learnRegion(ctx, r, until)
 	}
-	if a.stale {
-		c.doubt.distrusted = a.session
-		return again
-	}
-	if !c.following.subscribed() || c.following.denied == nil {
-		return failed(a.err)
-	}
-	if err := c.following.denied(c.ctx); errors.Is(err, rpc.ErrPermissionDenied) {
-		return failed(a.err)
-	} else if err != nil {
-		return failed(fmt.Errorf("cannot ask the leader about a denial: %w", err))
-	}
-	c.pool.leave(a.session, reasonBehind)
-	return c.afterSetback(a.err, c.awaitMove())
 }
 
-// learnRegion cures a request that was refused for lack of a region.
-func (c *call) learnRegion(a *attempt) step {
-	ctx, cancel := context.WithDeadline(c.ctx, c.deadline.End())
-	defer cancel()
-	switch err := c.client.region.learn(ctx, a.session, a.identity.Region); {
+func (x *exchange) tokenChanged(ctx context.Context, until time.Time) bool {
+	if !x.identified || x.retries.tokenChanges == maxTokenChanges {
+		return false
+	}
+	now, err := x.client.readIdentity(ctx, until)
+	return err == nil && now.Token != x.identity.Token
+}
+
+func (x *exchange) askLeaderAboutDenial(ctx context.Context, r *engine.Result) {
+	switch err := x.denied(ctx); {
 	case err == nil:
-		c.remedies.learnedRegion = true
-		return again
-	case errors.Is(err, rpc.ErrUnknownMethod), errors.Is(err, rpc.ErrPermissionDenied):
-		return failed(a.err)
-	default:
-		return c.afterSetback(fmt.Errorf("%w, and asking for the region failed: %s", a.err, err.Error()), c.backOff())
+		r.Kind = engine.Overruled
+	case !errors.Is(err, rpc.ErrPermissionDenied):
+		r.Kind, r.Err = engine.Local, fmt.Errorf("cannot ask the leader about a denial: %w", err)
+	}
+}
+
+func (x *exchange) learnRegion(ctx context.Context, r *engine.Result, until time.Time) {
+	ctx, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
+	switch err := x.client.region.learn(ctx, r.Session.Link.(link), x.identity.Region); {
+	case err == nil:
+		x.retries.learnedRegion = true
+		r.Kind = engine.Corrected
+	case !errors.Is(err, rpc.ErrUnknownMethod) && !errors.Is(err, rpc.ErrPermissionDenied):
+		r.Kind, r.Err = engine.Dropped, fmt.Errorf("%w, and asking for the region failed: %s", r.Err, err.Error())
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -26,7 +27,7 @@ func (r *region) get() string {
 }
 
 // learn asks the server, unless another call has replaced the name that was refused.
-func (r *region) learn(ctx context.Context, s *session, refused string) error {
+func (r *region) learn(ctx context.Context, l link, refused string) error {
 	select {
 	case r.learner <- struct{}{}:
 		defer func() { <-r.learner }()
@@ -36,7 +37,7 @@ func (r *region) learn(ctx context.Context, s *session, refused string) error {
 	if r.get() != refused {
 		return nil
 	}
-	name, err := askRegion(ctx, s)
+	name, err := askRegion(ctx, l)
 	if err == nil {
 		r.name.Store(&name)
 	}
@@ -44,21 +45,21 @@ func (r *region) learn(ctx context.Context, s *session, refused string) error {
 }
 
 // askRegion finds, among several regions, the one whose peers are the server's own.
-func askRegion(ctx context.Context, s *session) (string, error) {
-	names, err := ask[[]string](ctx, s, s.pool.spec.RegionsMethod, "")
+func askRegion(ctx context.Context, l link) (string, error) {
+	names, err := ask[[]string](ctx, l, l.client.spec.RegionsMethod, "")
 	if err != nil {
 		return "", err
 	}
 	if len(names) == 1 {
 		return names[0], nil
 	}
-	own, err := ask[[]string](ctx, s, "Status.Peers", "")
+	own, err := ask[[]string](ctx, l, "Status.Peers", "")
 	if err != nil {
 		return "", err
 	}
 	for _, name := range names {
 		// A region that cannot be reached is not the server's own.
-		if peers, err := ask[[]string](ctx, s, "Status.Peers", name); err == nil && len(peers) > 0 && sameElements(peers, own) {
+		if peers, err := ask[[]string](ctx, l, "Status.Peers", name); err == nil && len(peers) > 0 && route.SameElements(peers, own) {
 			return name, nil
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -31,88 +33,64 @@ type Message[Frame any] struct {
 	First bool
 }
 
-var errConsumerLeft = ownFailure{fmt.Errorf("the consumer left the loop: %w", context.Canceled)}
-
 // Subscribe yields the frames of a stream, and opens it again, on another server if
 // need be, whenever it ends. Outages, errors and the end of the loop are as in
 // [Watch]. A slow consumer holds the server back; no frame is dropped here.
 func Subscribe[Req, Frame any](ctx context.Context, c *Client, method rpc.StreamMethod[Req, Frame], sub Subscription[Req, Frame]) iter.Seq2[Message[Frame], error] {
 	return func(yield func(Message[Frame], error) bool) {
-		yieldError := func(err error) bool { return yield(Message[Frame]{}, err) }
-		s := &subscription[Req, Frame]{Subscription: sub, yield: yield}
-		s.frames, s.denied = s.receiveFrames, sub.Denied
-		for {
-			if err := s.prepare(ctx, c, method.Name()); err != nil {
-				yieldError(err)
-				return
-			}
-			err := s.stream.run()
-			if s.left || !s.afterError(&s.stream.call, err, yieldError) {
-				return
+		s := &subscription[Req, Frame]{Subscription: sub}
+		request, err := s.prepare(ctx, c, method.Name())
+		if err != nil {
+			yield(Message[Frame]{}, err)
+			return
+		}
+		var stream engine.Subscription
+		defer stream.Close()
+		for goOn := true; goOn; {
+			if first, err := stream.Next(ctx, &c.engine, request, &s.exchange); err != nil {
+				s.exchange.retries = authRetries{}
+				goOn = yieldError(ctx, yield, err)
+			} else {
+				goOn = yield(Message[Frame]{Frame: s.takeReply(), First: first}, nil)
 			}
 		}
 	}
 }
 
+// subscription is a payload whose request is made anew for each opening, and whose replies are frames.
 type subscription[Req, Frame any] struct {
 	Subscription[Req, Frame]
-	following
-	stream typedCall[Req, Frame]
-	yield  func(Message[Frame], error) bool
-	left   bool
+	typed[Req, Frame]
 }
 
-func (s *subscription[Req, Frame]) prepare(ctx context.Context, c *Client, method string) error {
+func (s *subscription[Req, Frame]) prepare(ctx context.Context, c *Client, method string) (engine.Request, error) {
 	if s.Request == nil {
-		return badArgument(method, errors.New("the Subscription's Request is nil"))
+		return engine.Request{}, badArgument(method, errors.New("the Subscription's Request is nil"))
 	}
-	if err := s.stream.prepare(ctx, c, method, rpc.KindRead); err != nil {
-		return err
+	request, err := s.typed.prepare(ctx, c, method, rpc.KindRead)
+	if err == nil && !c.spec.TypedStreams {
+		err = badArgument(method, fmt.Errorf("%w: the %s dialect has no streams", rpc.ErrUnknownMethod, c.spec.Name))
 	}
-	if spec := c.pool.spec; !spec.TypedStreams {
-		return badArgument(method, fmt.Errorf("%w: the %s dialect has no streams", rpc.ErrUnknownMethod, spec.Name))
-	}
-	s.stream.reopen, s.stream.following, s.stream.stale = s.Request, &s.following, false
-	s.inOutage, s.probing = false, true
-	return nil
+	s.exchange.payload, s.exchange.stream, s.exchange.denied = s, true, s.Denied
+	return request, err
 }
 
-// receiveFrames yields an attempt's frames until it fails. It sets no time limit:
-// a quiet stream is fine, and a dead connection ends by itself.
-func (s *subscription[Req, Frame]) receiveFrames(a *attempt) error {
-	c := &s.stream.call
-	a.exchange.Park()
-	a.session.streams.Add(1)
-	defer a.session.streams.Add(-1)
-	working := false
-	defer func() {
-		// A stream that worked has ended any outage, and its next opening gets a new budget.
-		if working || time.Since(a.sentAt) > c.pool.config.KeepAlive+settledAfter {
-			c.cause, c.remedies = nil, remedies{}
-			s.endOutage(c)
-		}
-	}()
-	for first := true; c.ctx.Err() == nil; first = false {
-		reply, err := a.exchange.Receive(c.ctx, time.Time{}, time.Time{})
-		if err != nil {
-			return err
-		}
-		if reply.Failure != "" {
-			return c.serverError(a, reply.Failure)
-		}
-		frame := new(Frame)
-		if err := codec.Decode(reply.Body, frame); err != nil {
-			return fmt.Errorf("cannot decode a frame: %w", err)
-		}
-		if s.Failure != nil {
-			if message := s.Failure(frame); message != "" {
-				return c.serverError(a, message)
-			}
-		}
-		working = true
-		if s.left = !s.yield(Message[Frame]{Frame: frame, First: first}, nil); s.left {
-			return errConsumerLeft
+// encode leaves AllowStale as the request has it: a stream's denial is put to the leader by Denied.
+func (s *subscription[Req, Frame]) encode(dst []byte, _ time.Duration, _ bool, identity query.Identity) ([]byte, error) {
+	s.req = s.Request()
+	return s.typed.encode(dst, 0, true, identity)
+}
+
+func (s *subscription[Req, Frame]) decode(_ context.Context, body codec.Value) (*query.Meta, error) {
+	frame := new(Frame)
+	if err := codec.Decode(body, frame); err != nil {
+		return nil, fmt.Errorf("cannot decode a frame: %w", err)
+	}
+	if s.Failure != nil {
+		if message := s.Failure(frame); message != "" {
+			return nil, s.exchange.serverError(message)
 		}
 	}
-	return c.ctx.Err()
+	s.reply, s.exchange.retries = frame, authRetries{}
+	return nil, nil
 }

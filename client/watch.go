@@ -2,12 +2,13 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"time"
 
+	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/query"
-	"github.com/punctual/punctual/retry"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -60,80 +61,59 @@ func Watch[Req, Reply any](ctx context.Context, c *Client, method rpc.QueryMetho
 		}
 	}
 	return func(yield func(Update[Reply], error) bool) {
-		w := &watch[Req, Reply]{poll: typedCall[Req, Reply]{req: req}, onConfirm: options.onConfirm, pace: newPace(options.minInterval)}
 		if options.minInterval < 0 {
 			yield(Update[Reply]{}, badArgument(method.Name(), fmt.Errorf("MinInterval is negative (%v)", options.minInterval)))
 			return
 		}
-		for {
-			if err := w.poll.prepare(ctx, c, method.Name(), rpc.KindQuery); err != nil {
-				yield(Update[Reply]{}, err)
-				return
-			}
-			if !w.round(yield) {
-				return
-			}
+		w := &watch[Req, Reply]{client: c, method: method.Name(), onConfirm: options.onConfirm, pace: newPace(options.minInterval)}
+		w.req = req
+		for goOn := true; goOn; {
+			goOn = w.next(ctx, yield)
 		}
 	}
 }
 
 type watch[Req, Reply any] struct {
-	following
-	poll      typedCall[Req, Reply]
+	typed[Req, Reply]
+	polls     engine.Watch
+	client    *Client
+	method    string
 	onConfirm func(time.Time)
 	pace      pace
 	upToDate  bool // the last thing yielded was an update
-
-	// A server that was found to be behind could not wake a stale poll, so for a while the leader is asked.
-	distrusted    *session
-	distrustedEnd time.Time
 }
 
-// round makes one poll, and reports whether the watch goes on.
-func (w *watch[Req, Reply]) round(yield func(Update[Reply], error) bool) bool {
-	c := &w.poll.call
-	w.begin(c, any(&w.poll.copy).(query.Request).TimeToBlock())
-	err := c.run()
-	if c.doubt.distrusted != w.distrusted {
-		w.distrusted, w.distrustedEnd = c.doubt.distrusted, time.Now().Add(shunTime)
+// next makes one call, and reports whether the watch goes on.
+func (w *watch[Req, Reply]) next(ctx context.Context, yield func(Update[Reply], error) bool) bool {
+	request, err := w.prepare(ctx, w.client, w.method, rpc.KindQuery)
+	if err != nil {
+		yield(Update[Reply]{}, err)
+		return false
 	}
+	index, err := w.polls.Next(ctx, &w.client.engine, request, &w.exchange)
 	if err != nil {
 		w.upToDate = false
-		return w.afterError(c, err, func(err error) bool { return yield(Update[Reply]{}, err) })
+		return yieldError(ctx, yield, err)
 	}
 
-	reply, index := w.poll.reply, c.attempt.meta.Index
-	w.poll.reply = nil // a parked watch holds no data
-	any(&w.poll.req).(query.Blocking).QueryOptions().MinQueryIndex = index
-	w.checked, w.informed, w.inOutage = c.attempt.session, true, false
+	reply := w.takeReply()
+	any(&w.req).(query.Blocking).QueryOptions().MinQueryIndex = index
 	if w.onConfirm != nil {
 		w.onConfirm(time.Now())
 	}
-	isNews := index != c.floor || !w.upToDate
+	isUpdate := index != request.Index || !w.upToDate
 	w.upToDate = true
-	resume := w.pace.next(time.Now(), isNews)
-	if isNews && !yield(Update[Reply]{Reply: reply, Reset: index < c.floor}, nil) {
+	resume := w.pace.next(time.Now(), isUpdate)
+	if isUpdate && !yield(Update[Reply]{Reply: reply, Reset: index < request.Index}, nil) {
 		return false
 	}
-	c.pool.rest(c.caller, time.Until(resume))
+	w.client.engine.Sleep(ctx, time.Until(resume))
 	return true
 }
 
-// begin replaces the deadline of a poll with that of a watch's round.
-func (w *watch[Req, Reply]) begin(c *call, wait time.Duration) {
-	if w.distrusted != nil && c.start.After(w.distrustedEnd) {
-		w.distrusted, w.checked = nil, nil // so it is tried with a read before a poll is parked on it
-	}
-	c.following, c.doubt.distrusted = &w.following, w.distrusted
-	w.reported, w.inOutage, w.probing = w.inOutage, false, false
-	switch {
-	case w.reported:
-		w.beginOutage(c)
-	case !w.upToDate || wait == 0:
-		w.probe(c)
-	default:
-		// With room for all of the server's jitter, an idle round is one request.
-		slack := wait/16 + c.pool.config.Slack
-		c.deadline = retry.NewDeadline(c.start, wait, slack, slack+c.pool.config.Grace)
-	}
+// yieldError reports whether a watch or a subscription goes on after err. It yields
+// nothing once the context has ended, since the consumer knows that.
+func yieldError[Item any](ctx context.Context, yield func(Item, error) bool, err error) bool {
+	var none Item
+	return ctx.Err() == nil && yield(none, err) && !errors.Is(err, rpc.ErrClosed)
 }

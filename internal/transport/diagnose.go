@@ -10,17 +10,9 @@ import (
 	"net"
 	"strings"
 
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
-
-type incurable struct{ error }
-
-func (e incurable) Unwrap() error { return e.error }
-
-// Incurable reports whether a dial failed for a reason that dialling again will not change.
-func Incurable(err error) bool {
-	return errors.As(err, new(incurable))
-}
 
 // hungUp lists what makes a server close a connection without a byte. They cannot be told apart.
 func (d *Dialer) hungUp(err error) error {
@@ -42,7 +34,7 @@ func (d *Dialer) diagnoseAnswer(answer []byte) error {
 	} else if bytes.HasPrefix(answer, []byte{0x15, 0x03}) {
 		what = "the server answered with a TLS alert, so this may be an HTTPS port"
 	}
-	return incurable{fmt.Errorf("%w: %s; use the RPC port (%s by default)", rpc.ErrMalformed, what, d.Spec.Port)}
+	return route.Permanent(fmt.Errorf("%w: %s; use the RPC port (%s by default)", rpc.ErrMalformed, what, d.Spec.Port))
 }
 
 // diagnoseTLS names the cause of an error from a handshake, or from the first read after it.
@@ -74,5 +66,5 @@ func (d *Dialer) diagnoseTLS(err error) error {
 	default:
 		what = "the TLS handshake failed"
 	}
-	return incurable{fmt.Errorf("%s: %w", what, err)}
+	return route.Permanent(fmt.Errorf("%s: %w", what, err))
 }

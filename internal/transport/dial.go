@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/route"
 )
 
 // Dialer makes a client's connections.
@@ -45,7 +46,7 @@ func (d *Dialer) Dial(ctx context.Context, addr, host string) (*Conn, error) {
 	}
 	stop := context.AfterFunc(ctx, func() { closeSocket(raw, false) })
 	wire, err := d.greet(raw, tlsConfig)
-	if !stop() && !Incurable(err) {
+	if !stop() && !route.IsPermanent(err) {
 		return nil, context.Cause(ctx)
 	}
 	if err != nil {
@@ -65,7 +66,7 @@ func (d *Dialer) tlsConfig(host string) (*tls.Config, error) {
 	}
 	config, err := loadTLS(d.TLS)
 	if err != nil {
-		return nil, incurable{fmt.Errorf("client.Config.TLS: %w", err)}
+		return nil, route.Permanent(fmt.Errorf("client.Config.TLS: %w", err))
 	}
 	if config.ServerName == "" {
 		config = config.Clone()

@@ -1,11 +1,9 @@
-package client
+package route
 
 import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/punctual/punctual/internal/transport"
 )
 
 // dialErrors is the latest failure of each server and name in a search.
@@ -15,7 +13,7 @@ type dialErrors struct {
 }
 
 func (d *dialErrors) set(key string, err error) {
-	if d.latest == nil || len(d.latest) > 2*maxServers { // addresses come and go in a long outage
+	if d.latest == nil || len(d.latest) > 2*MaxServers { // addresses come and go in a long outage
 		d.latest = map[string]error{}
 	}
 	if d.latest[key] = err; err == nil {
@@ -25,10 +23,10 @@ func (d *dialErrors) set(key string, err error) {
 
 func (d *dialErrors) any() bool { return len(d.latest) > 0 }
 
-// allIncurable reports whether every server has said that dialling again is no use.
-func (d *dialErrors) allIncurable() bool {
+// allPermanent reports whether every server has said that dialling again is no use.
+func (d *dialErrors) allPermanent() bool {
 	return len(d.expected) > 0 &&
-		!slices.ContainsFunc(d.expected, func(t target) bool { return !transport.Incurable(d.latest[t.addr]) })
+		!slices.ContainsFunc(d.expected, func(t target) bool { return !IsPermanent(d.latest[t.addr]) })
 }
 
 // snapshot is one error for all the failures, with the servers that failed alike named together.

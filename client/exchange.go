@@ -1,0 +1,121 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/transport"
+	"github.com/punctual/punctual/query"
+	"github.com/punctual/punctual/rpc"
+)
+
+// exchange is the [engine.Exchange] of a msgpack call.
+type exchange struct {
+	client     *Client
+	payload    payload
+	method     string
+	denied     func(context.Context) error // a subscription's Denied
+	write      bool
+	stream     bool
+	identified bool
+	retries    authRetries
+
+	// Of the latest attempt.
+	mayApply   bool // it was sent, and not refused
+	noRegion   bool // the server does not know the request's region
+	ownsRegion bool // the region is the client's choice, not that of Config.Identity
+	identity   query.Identity
+	wire       transport.Exchange
+	body       codec.Value
+}
+
+func (x *exchange) Validate() error {
+	if x.stream { // its Request is called only for an opening
+		return nil
+	}
+	_, err := x.encode(nil, 0, false)
+	return err
+}
+
+func (x *exchange) Begin(ctx context.Context, l route.Link, until time.Time) error {
+	x.mayApply, x.noRegion = false, false
+	if err := x.identify(ctx, until); err != nil {
+		return err
+	}
+	mode := transport.Read
+	if x.write {
+		mode = transport.Write
+	} else if x.stream {
+		mode = transport.Subscription
+	}
+	return x.wire.Begin(ctx, l.(link).Conn, mode, until)
+}
+
+func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, until time.Time) error {
+	request := x.wire.Request(x.method)
+	defer request.Free()
+	encoded, err := x.encode(request.Bytes, wait, stale)
+	if err != nil {
+		return err
+	}
+	request.Bytes = encoded
+	err = x.wire.Send(ctx, encoded, until)
+	x.mayApply = x.wire.Sent()
+	if err == nil && (wait > 0 || x.stream) {
+		x.wire.Park()
+	}
+	return err
+}
+
+func (x *exchange) encode(dst []byte, wait time.Duration, stale bool) ([]byte, error) {
+	encoded, err := x.payload.encode(dst, wait, stale, x.identity)
+	if err != nil {
+		return nil, route.Permanent(fmt.Errorf("cannot encode the request: %w", err))
+	}
+	return encoded, nil
+}
+
+func (x *exchange) Receive(ctx context.Context, until, limit time.Time) error {
+	reply, err := x.wire.Receive(ctx, until, limit)
+	if reply.Failure != "" {
+		return x.serverError(reply.Failure)
+	}
+	x.body = reply.Body
+	return err
+}
+
+func (x *exchange) Decode(ctx context.Context) (*query.Meta, error) {
+	body := x.body
+	x.body = codec.Value{}
+	return x.payload.decode(ctx, body)
+}
+
+func (x *exchange) End() { x.wire.End() }
+
+func (x *exchange) Outcome() rpc.Outcome {
+	if x.mayApply {
+		return rpc.Unknown
+	}
+	return rpc.NotApplied
+}
+
+func (x *exchange) Detach() engine.Exchange {
+	detached := *x
+	x.wire = transport.Exchange{}
+	return &detached
+}
+
+func (x *exchange) serverError(message string) error {
+	const shortestToken = 4 // masking anything shorter would garble the text and protect nothing
+	meaning := x.client.spec.Classify(message)
+	x.mayApply, x.noRegion = !meaning.Refused, meaning.NoRegion
+	if token := x.identity.Token; len(token) >= shortestToken {
+		message = strings.ReplaceAll(message, token, "[redacted]")
+	}
+	return &rpc.ServerError{Message: message, Class: meaning.Class}
+}

@@ -1,0 +1,50 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/query"
+	"github.com/punctual/punctual/rpc"
+)
+
+// Exchange carries one call's attempts over a transport, one at a time. An attempt
+// is Begin, Send, Receive and Decode, up to the first error, and always End.
+//
+// The engine tells errors apart by those of package route and the classes of package rpc.
+// Each method gives up with [route.ErrOverdue] at until, and with the context's error.
+type Exchange interface {
+	// Validate reports a request that could never be sent. It needs no server.
+	Validate() error
+	// Begin waits until the link can take a request.
+	Begin(ctx context.Context, link route.Link, until time.Time) error
+	// Send sends a copy of the request that blocks for wait. With a wait of 0 it has no index.
+	// Unless stale is set, it must not allow a stale answer.
+	Send(ctx context.Context, wait time.Duration, stale bool, until time.Time) error
+	// Receive waits for the reply, or a stream's next frame. One that is arriving at until
+	// may take up to limit. A zero time sets no bound. After [route.ErrOverdue] or the
+	// context's error, it can be called again.
+	Receive(ctx context.Context, until, limit time.Time) error
+	// Decode keeps what Receive got as the call's reply, and returns its Meta if it has one.
+	Decode(ctx context.Context) (*query.Meta, error)
+	// End releases all that the attempt holds. It may be called again.
+	End()
+
+	// Outcome is what became of the last attempt, if it was a write that failed.
+	Outcome() rpc.Outcome
+	// Remedy looks into a result of the kind [Rejected], and changes it if another attempt could succeed.
+	Remedy(ctx context.Context, result *Result, until time.Time)
+	// Detach moves the attempt in flight to a new Exchange, which another goroutine may use.
+	Detach() Exchange
+}
+
+// Request is what the engine knows of a request.
+type Request struct {
+	Method string
+	Kind   rpc.Kind
+	// Index, Wait and Stale are its MinQueryIndex, TimeToBlock and AllowStale.
+	Index uint64
+	Wait  time.Duration
+	Stale bool
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/rpc"
+)
+
+// movePatience is how long a retry waits for a move, rather than go back to a
+// server that would hold it for seconds. The new connection ends the pause.
+const movePatience = 2 * route.HeadStart
+
+// policy can end a round early, in order to begin another.
+type policy interface {
+	// allows reports whether the round may use s, or, if s is nil, wait for a connection.
+	allows(s *route.Session) bool
+	// outlastsSetback reports whether the round goes on after a failure.
+	outlastsSetback() bool
+}
+
+// errRoundOver is returned to the policy that ended the round.
+var errRoundOver = errors.New("the round is over")
+
+// Call is one call, from its first attempt to its reply or its error. The zero value is ready to use.
+type Call struct {
+	engine   *Engine
+	exchange Exchange
+	caller   context.Context
+	ctx      context.Context // the caller's, or a child that ends when a hedged attempt is answered
+	start    time.Time
+	state    State
+
+	attempt  attempt // the latest
+	attempts int
+	server   string // the last that was asked
+	hedged   *hedgedAttempt
+
+	retrying bool          // an attempt has ended, and the loop has yet to pause for it
+	pause    time.Duration // before the next attempt
+	wakeup   *route.Wakeup // ends that pause
+}
+
+func (c *Call) begin(ctx context.Context, e *Engine, req Request, x Exchange) {
+	*c = Call{engine: e, exchange: x, caller: ctx, ctx: ctx, start: time.Now(), state: State{Request: req, Outcome: rpc.NotApplied}}
+}
+
+// run is the one retry loop. It returns nil when the round has met its goal.
+func (c *Call) run(round Round, p policy) error {
+	c.state.Round = round
+	for {
+		if err := c.awaitTurn(); err != nil {
+			return err
+		}
+		if !c.takeHedgedAnswer() && !c.try(p) {
+			return errRoundOver
+		}
+		if done, err := c.decide(p); done {
+			return err
+		}
+	}
+}
+
+// decide acts on the latest attempt, and reports whether the round has ended.
+func (c *Call) decide(p policy) (done bool, err error) {
+	step := Decide(&c.state, &c.attempt.Result, time.Now())
+	moving := step.Leave != nil && c.engine.Router.Leave(step.Leave, step.Reason)
+	if step.Action == Return || step.Action == Fail {
+		return true, step.Err
+	}
+	c.endAttempt(&c.attempt)
+	c.retrying, c.pause = true, 0
+	if step.Action != Retry {
+		c.pause = c.engine.Backoff.Pause(c.state.Failures)
+	}
+	if step.Action == AwaitMove && moving {
+		c.pause = max(c.pause, movePatience)
+	}
+	if step.Setback && !p.outlastsSetback() {
+		return true, errRoundOver
+	}
+	return false, nil
+}
+
+// awaitTurn makes the pause that was decided, and fails if there is no time for another attempt.
+func (c *Call) awaitTurn() error {
+	deadline, retrying := &c.state.Round.Deadline, c.retrying
+	c.retrying = false
+	if retrying && c.pause > 0 {
+		if left := time.Until(deadline.Next(c.attempt.start)); left <= c.pause { // rule 6
+			c.pause, c.state.Failures = left, 0 // from the deadline on, every moment is lateness
+		}
+		sleep(c.ctx, c.pause, c.wakeup.Fired())
+	}
+	timeIsUp := retrying && !time.Now().Before(deadline.End()) && !c.awaitHedgedAnswer()
+	switch {
+	case c.caller.Err() != nil:
+		return c.state.withCause(contextError(c.caller))
+	case timeIsUp:
+		return c.state.unavailable()
+	default:
+		return nil
+	}
+}
+
+// end returns the error that the caller gets.
+func (c *Call) end(err error) error {
+	c.endAttempt(&c.attempt)
+	c.dismissHedged()
+	method := c.state.Request.Method
+	if err != nil {
+		err = &rpc.Error{Method: method, Server: c.server, Attempts: c.attempts, Outcome: c.state.Outcome, Cause: err}
+	}
+	if c.engine.OnCall != nil {
+		c.engine.OnCall(CallEvent{c.caller, method, c.attempts, time.Since(c.start), err})
+	}
+	return err
+}
+
+// release frees what the call still holds after a panic in the request's own methods.
+func (c *Call) release() {
+	c.attempt.release()
+	c.dismissHedged()
+}
+
+func contextError(ctx context.Context) error {
+	err := ctx.Err()
+	if why := context.Cause(ctx); !errors.Is(err, why) {
+		return fmt.Errorf("%w: %w", err, why)
+	}
+	return err
+}

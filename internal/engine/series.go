@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/retry"
+)
+
+const (
+	// lastTry is the time given to the attempt that is made when an outage has lasted for Grace.
+	lastTry = 500 * time.Millisecond
+	// minErrorInterval is the least time between two errors that no retry cures.
+	minErrorInterval = time.Second
+)
+
+// phase is the state of a watch or a subscription.
+type phase uint8
+
+const (
+	reading        phase = iota // asking without blocking, or opening a stream, for up to Timeout
+	parked                      // a watch is waiting for a change
+	connecting                  // an outage, unless a dial succeeds
+	inOutage                    // since a failure; only an answer ends it, so nothing blocks
+	outageReported              // the consumer has been told
+)
+
+// series is the policy that a watch and a subscription share. Neither has a deadline
+// to keep. Each phase is a round of its own, and an outage is reported after Grace.
+type series struct {
+	call   Call
+	phase  phase
+	failed bool // the last call did
+}
+
+func (s *series) allows(session *route.Session) bool {
+	switch {
+	case session == nil && s.phase < connecting:
+		s.phase = connecting
+	case session != nil && s.phase == connecting:
+		s.phase = reading
+	default:
+		return true
+	}
+	return false
+}
+
+func (s *series) outlastsSetback() bool {
+	if s.phase >= inOutage {
+		return true
+	}
+	s.phase = inOutage
+	return false
+}
+
+// deadline is that of a round that begins now, and does not block.
+func (s *series) deadline() retry.Deadline {
+	e := s.call.engine
+	if s.phase >= connecting {
+		return retry.NewDeadline(time.Now(), e.Grace, 0, lastTry)
+	}
+	return retry.NewDeadline(time.Now(), 0, 0, e.Timeout)
+}
+
+// runRounds runs a round for each phase, until one ends the call.
+func (s *series) runRounds(p policy, next func() Round) error {
+	for {
+		if err := s.call.run(next(), p); !errors.Is(err, errRoundOver) {
+			return err
+		}
+	}
+}
+
+// restAfterError spaces errors out, unless the last call took that long by itself.
+func (s *series) restAfterError(ctx context.Context) {
+	if e := s.call.engine; s.failed && (s.phase < connecting || !s.call.state.Round.Deadline.Reached(time.Now())) {
+		e.Sleep(ctx, max(e.Grace, minErrorInterval))
+	}
+}

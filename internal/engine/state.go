@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/retry"
+	"github.com/punctual/punctual/rpc"
+)
+
+// Goal is what ends a round with success.
+type Goal uint8
+
+// The goals of a [Round]. Only the first two block.
+const (
+	ChangeOrDeadline Goal = iota // another index, or any answer from the deadline on
+	ChangeOrFullWait             // that, or an answer from a server that used the wait
+	AnyAnswer
+	OpenStream // the request has been sent; the frames are read outside the loop
+)
+
+// Round is the terms of one run of the loop. They do not change while it runs (rule 1).
+type Round struct {
+	Goal Goal
+	// NeedsLeader refuses a stale "nothing changed" from a server that knows no leader.
+	NeedsLeader bool
+	Deadline    retry.Deadline
+	// Patience is the least time that an attempt waits for its reply, even past the round's end.
+	Patience time.Duration
+	// Overtime is how long past the round's end a reply that has begun may take.
+	Overtime time.Duration
+}
+
+// State is all that [Decide] knows of a call.
+type State struct {
+	Request Request
+	Round   Round
+
+	Failures int   // in a row; it sets the length of a pause
+	Cause    error // the last failure
+	Outcome  rpc.Outcome
+
+	// An answer that may be out of date is put to the leader (rule 7).
+	Confirming   bool           // the next attempt asks the leader, with no index
+	Suspect      *route.Session // gave the stale answer in question
+	SuspectIndex uint64         // of that answer
+	Distrusted   *route.Session // gets no more stale requests from this call
+}
+
+// ask is what an attempt on session should ask for now (rules 3, 4 and 7).
+func (s *State) ask(session *route.Session, now time.Time) (wait time.Duration, stale bool) {
+	if s.Round.Goal <= ChangeOrFullWait && !s.Confirming {
+		wait = s.Round.Deadline.Wait(now)
+	}
+	return wait, s.Request.Stale && !s.Confirming && session != s.Distrusted
+}
+
+// meetsGoal reports whether the answer ends the round, if it can be believed.
+func (s *State) meetsGoal(r *Result, now time.Time) bool {
+	switch round := &s.Round; {
+	case r.Index != s.Request.Index, round.Goal == AnyAnswer, round.Deadline.Reached(now):
+		return true
+	default:
+		return round.Goal == ChangeOrFullWait && (r.Wait == 0 || r.usedItsWait(now))
+	}
+}
+
+// confirmWithLeader has the next attempt put r's answer to the leader.
+func (s *State) confirmWithLeader(r *Result) Step {
+	s.Confirming, s.Suspect, s.SuspectIndex = true, nil, r.Index
+	if r.Stale {
+		s.Suspect = r.Session
+	}
+	return Step{Action: Retry}
+}
+
+// settleConfirmation returns the server that the leader's answer shows to be behind, if any.
+func (s *State) settleConfirmation(r *Result) *route.Session {
+	if !s.Confirming || !r.fromLeader() {
+		return nil
+	}
+	s.Confirming = false
+	if s.Suspect == nil || r.Index <= s.SuspectIndex {
+		return nil
+	}
+	s.Distrusted = s.Suspect
+	return s.Suspect
+}
+
+// unavailable is the error of a call whose time is up.
+func (s *State) unavailable() error {
+	switch {
+	case s.Cause == nil:
+		return fmt.Errorf("%w: no server answered in time", rpc.ErrUnavailable)
+	case errors.Is(s.Cause, rpc.ErrUnavailable):
+		return s.Cause
+	default:
+		return fmt.Errorf("%w: %w", rpc.ErrUnavailable, s.Cause)
+	}
+}
+
+// withCause adds the last failure to a context's error (rule 5).
+func (s *State) withCause(err error) error {
+	if s.Cause == nil {
+		return err
+	}
+	return fmt.Errorf("%w; last failure: %w", err, s.Cause)
+}

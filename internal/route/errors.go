@@ -1,0 +1,52 @@
+package route
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/punctual/punctual/rpc"
+)
+
+// The ways in which a request ends without an answer, on any transport.
+var (
+	// ErrLost is wrapped by the error of a link that failed.
+	ErrLost = errors.New("connection lost")
+	// ErrStreamEnded means that the peer ended one request before a whole reply. The link still works.
+	ErrStreamEnded = errors.New("the peer closed the stream")
+	// ErrOverdue means that the time given to a wait has passed. The request can be waited on again.
+	ErrOverdue = errors.New("no reply in time")
+	// ErrSuperseded is matched by every [Superseded].
+	ErrSuperseded = errors.New("attempt superseded")
+
+	// ErrGoingAway is why a link drains when its server shuts down.
+	ErrGoingAway = &Superseded{Reason: "the server is shutting down"}
+	// ErrIdle is why a link closes when no call has used it for long.
+	ErrIdle = &Superseded{Reason: "the connection was idle"}
+	// ErrLeaderless is why reads are recalled when their server stops naming a leader.
+	ErrLeaderless = &Superseded{Reason: ReasonNoLeader, Cause: rpc.ErrNoLeader}
+)
+
+// Superseded says why the client chose to send a request again.
+type Superseded struct {
+	Reason string
+	// Cause is the failure behind it, if there is one.
+	Cause error
+}
+
+func (s *Superseded) Error() string { return fmt.Sprintf("%v: %s", ErrSuperseded, s.Reason) }
+
+// Is matches [ErrSuperseded].
+func (s *Superseded) Is(target error) bool { return target == ErrSuperseded }
+
+// Unwrap returns the cause.
+func (s *Superseded) Unwrap() error { return s.Cause }
+
+// Permanent marks a failure on the client's side, of a dial or of a request, that trying again will not change.
+func Permanent(err error) error { return permanent{err} }
+
+// IsPermanent reports whether err wraps an error that [Permanent] marked.
+func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }
+
+type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }

@@ -1,0 +1,110 @@
+package route
+
+import (
+	"errors"
+	"time"
+
+	"github.com/punctual/punctual/rpc"
+)
+
+// discoverEvery is how often a session in use asks for the peers. It also asks
+// when it is new, and when the leader changes.
+const discoverEvery = 15 * time.Second
+
+// leaderCheck keeps polls from missing changes (rule 8), with one question at a time
+// for the whole session. No server releases a poll when the leader changes: one
+// that was forwarded to a frozen leader, or parked on a follower that is cut off,
+// would hear nothing. The answers double as signs of life, so no pings are sent beside them.
+type leaderCheck struct {
+	session     *Session
+	unsupported bool
+	answered    bool
+	leader      string // the last answer
+	discoverAt  time.Time
+}
+
+func (c *leaderCheck) run() {
+	config := &c.session.router.config
+	// The first question is asked at once, so that later answers have one to be compared with.
+	for {
+		if !c.unsupported {
+			c.ask()
+		}
+		if c.discoveryDue() {
+			c.discover()
+		}
+		if c.unsupported && !config.Discover || !c.session.sleep(config.LeaderCheck) || !c.awaitCalls() {
+			return
+		}
+	}
+}
+
+// awaitCalls returns when a check is worth its message, or false when the session
+// has ended. A call that is answered promptly needs none.
+func (c *leaderCheck) awaitCalls() bool {
+	s := c.session
+	for s.attempts.Load() == 0 {
+		select {
+		case <-s.used: // left by calls that have ended
+			continue
+		default:
+		}
+		if s.attempts.Load() > 0 {
+			break
+		}
+		select {
+		case <-s.used:
+		case <-s.Link.Done():
+			return false
+		}
+		if s.Leaderless() || c.discoveryDue() {
+			break
+		}
+		if !s.sleep(s.router.config.LeaderCheck / 10) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *leaderCheck) ask() {
+	s := c.session
+	leader, err := s.Link.Leader(s.router.ctx)
+	if err != nil {
+		c.unsupported = errors.Is(err, ErrNoLeaderCheck)
+		return
+	}
+	changed := c.answered && leader != c.leader
+	c.leader, c.answered = leader, true
+	if changed {
+		c.discoverAt = time.Time{}
+	}
+
+	switch wasLeaderless := s.leaderless.Swap(leader == ""); {
+	case leader == "":
+		if !wasLeaderless {
+			s.Link.Recall(*ErrLeaderless)
+		}
+		s.router.Leave(s, ReasonNoLeader)
+	case changed:
+		s.Link.Recall(Superseded{Reason: "the leader changed"})
+		s.router.wake()
+	}
+}
+
+func (c *leaderCheck) discoveryDue() bool {
+	return c.session.router.config.Discover && !time.Now().Before(c.discoverAt)
+}
+
+// discover learns the cluster's servers. A server that has yet to join has no
+// peers, and is asked again at the next check.
+func (c *leaderCheck) discover() {
+	s := c.session
+	peers, err := s.Link.Peers(s.router.ctx)
+	if len(peers) > 0 || errors.As(err, new(*rpc.ServerError)) {
+		c.discoverAt = time.Now().Add(discoverEvery)
+	}
+	if len(peers) > 0 {
+		s.router.setPeers(s, peers)
+	}
+}

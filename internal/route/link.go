@@ -1,0 +1,36 @@
+package route
+
+import (
+	"context"
+	"errors"
+)
+
+// Link is a transport's connection to one server. It is safe for concurrent use.
+type Link interface {
+	// Leader asks who leads, and returns "" if the server knows no leader. It must
+	// give up by itself, and returns [ErrNoLeaderCheck] if the service has no leaders.
+	Leader(ctx context.Context) (string, error)
+	// Peers asks for the addresses of the cluster's servers.
+	Peers(ctx context.Context) ([]Address, error)
+
+	// Recall ends the reads whose reply has not begun, so that they are sent again.
+	Recall(why Superseded)
+	// Drain recalls all but writes, refuses new requests, and closes the link after the last.
+	Drain(why *Superseded)
+	// Close ends the link, and fails its requests with cause.
+	Close(cause error)
+
+	// Unusable is why the link takes no new requests, or nil if it does.
+	Unusable() error
+	// Draining is closed when the link starts to drain.
+	Draining() <-chan struct{}
+	// Done is closed when the link has ended.
+	Done() <-chan struct{}
+	// Err is why the link ended, or nil while it has not.
+	Err() error
+	// Wait returns when the link and its goroutines have ended.
+	Wait()
+}
+
+// ErrNoLeaderCheck means that the service has no notion of a leader.
+var ErrNoLeaderCheck = errors.New("the server does not say who leads")

@@ -1,0 +1,58 @@
+package route
+
+import (
+	"slices"
+	"time"
+
+	"github.com/punctual/punctual/retry"
+)
+
+// Why the client leaves a server that still works.
+const (
+	ReasonNoLeader  = "the server knows no leader"
+	ReasonBehind    = "the server is behind the leader"
+	reasonRebalance = "spreading the load"
+	reasonRemoved   = "the server was removed from the list"
+)
+
+// move is a request to leave a server that still works. The new connection is made
+// first, and only to a server that knows a leader: during an election, moving
+// would send every poll again for nothing.
+type move struct {
+	from      *Session
+	reason    string
+	voluntary bool // nothing is wrong with the server, and it may be picked again
+}
+
+// candidates are the targets that are better than staying.
+func (m *move) candidates(inDialOrder []target) []target {
+	at := slices.IndexFunc(inDialOrder, func(t target) bool { return t.addr == m.from.Addr })
+	switch {
+	case at < 0:
+		return inDialOrder
+	case m.voluntary:
+		return inDialOrder[:at]
+	default:
+		return slices.Delete(inDialOrder, at, at+1)
+	}
+}
+
+// moveLimit spaces out moves that follow each other closely.
+type moveLimit struct {
+	inARow int
+	next   time.Time
+}
+
+// allow counts a move, unless it comes too soon.
+func (l *moveLimit) allow(now time.Time, backoff retry.Backoff) bool {
+	const forgetAfter = 5 * time.Second
+	if now.Before(l.next) {
+		return false
+	}
+	if now.Sub(l.next) > forgetAfter {
+		l.inARow = 0
+	}
+	l.inARow++
+	l.next = now.Add(backoff.Pause(l.inARow))
+	return true
+}

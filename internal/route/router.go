@@ -1,0 +1,307 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/punctual/punctual/rpc"
+)
+
+// SettledAfter is how long a connection or an attempt must last for its failure
+// to count as the first of a new run, which is retried at once.
+const SettledAfter = time.Second
+
+// Router owns the session in use, and the one search for the next that all callers share (rule 11).
+type Router struct {
+	config  Config
+	servers *serverList
+
+	ctx     context.Context // ends with the client
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	current atomic.Pointer[Session] // stored under mu
+	wakeup  atomic.Pointer[Wakeup]  // stored under mu
+
+	mu        sync.Mutex // taken only in this file, and before the server list's
+	search    *search
+	waiters   int
+	failures  int       // passes over the servers, and short-lived connections, in a row
+	nextDial  time.Time // the end of the backoff
+	hurriedAt time.Time
+	dialErr   error // why there is no connection
+	dialAddr  string
+	moves     moveLimit
+}
+
+// New neither dials nor looks up names.
+func New(config Config) *Router {
+	r := &Router{config: config, servers: newServerList(config.Servers, config.Resolve != nil)}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.wakeup.Store(newWakeup())
+	return r
+}
+
+// Ready returns the session in use, or nil if there is none that works.
+func (r *Router) Ready() *Session {
+	if s := r.current.Load(); s != nil && s.Link.Unusable() == nil {
+		return s
+	}
+	return nil
+}
+
+// NextWakeup should be taken before an attempt, so that the pause after it misses nothing.
+func (r *Router) NextWakeup() *Wakeup { return r.wakeup.Load() }
+
+// Context ends when the router is closed.
+func (r *Router) Context() context.Context { return r.ctx }
+
+// Await waits for a session. At due it cuts the backoff between dials short, and
+// at until it gives up with [ErrOverdue].
+func (r *Router) Await(ctx context.Context, due, until time.Time) (*Session, error) {
+	wakeAt := until
+	if time.Now().Before(due) {
+		wakeAt = due
+	}
+	timer := time.NewTimer(time.Until(wakeAt))
+	defer timer.Stop()
+	for {
+		s, wakeup, err := r.addWaiter()
+		if wakeup == nil {
+			return s, err
+		}
+		select {
+		case <-wakeup.fired:
+			err = wakeup.err
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-timer.C:
+			if time.Now().Before(until) {
+				r.hurry()
+				timer.Reset(time.Until(until))
+			} else {
+				err = ErrOverdue
+			}
+		}
+		r.mu.Lock()
+		r.waiters--
+		r.mu.Unlock()
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// addWaiter returns a session, or else counts the caller as waiting for one.
+func (r *Router) addWaiter() (*Session, *Wakeup, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return nil, nil, rpc.ErrClosed
+	}
+	if s := r.current.Load(); s != nil {
+		if s.Link.Unusable() == nil {
+			return s, nil, nil
+		}
+		r.dropLocked(s)
+	}
+	r.waiters++
+	if r.search == nil {
+		r.startSearchLocked(nil)
+	}
+	return nil, r.wakeup.Load(), nil
+}
+
+// hurry ends the backoff for a poll that is due. It does so at most once a
+// second, or the deadlines of many polls would make a hot loop of dials.
+func (r *Router) hurry() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.search != nil && time.Since(r.hurriedAt) >= time.Second {
+		r.hurriedAt, r.nextDial = time.Now(), time.Time{} // also for a new search, should this one end just now
+		notify(r.search.hurry)
+	}
+}
+
+// LastDial is why the client has no connection, if a dial has failed since it had one.
+func (r *Router) LastDial() (addr string, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.dialAddr, r.dialErr
+}
+
+// Leave looks for a better server than that of s, and reports whether a search is
+// under way (rule 13). Moves are rate-limited; callers ask again.
+func (r *Router) Leave(s *Session, reason string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.current.Load() != s || r.search != nil {
+		return true
+	}
+	if !r.servers.mayHaveSeveral() || !r.moves.allow(time.Now(), r.config.Backoff) {
+		return false
+	}
+	r.startSearchLocked(&move{from: s, reason: reason})
+	return true
+}
+
+// pickAgain picks a server at random, which may be that of s.
+func (r *Router) pickAgain(s *Session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.current.Load() == s && r.search == nil {
+		r.startSearchLocked(&move{from: s, reason: reasonRebalance, voluntary: true})
+	}
+}
+
+// SetServers replaces the list, and leaves a server that is not on it.
+func (r *Router) SetServers(servers []Address) error {
+	r.mu.Lock()
+	if r.ctx.Err() != nil {
+		r.mu.Unlock()
+		return rpc.ErrClosed
+	}
+	s := r.current.Load()
+	if changed := r.servers.replace(servers); changed {
+		r.failures, r.nextDial = 0, time.Time{}
+		r.stopSearchLocked()
+		if r.waiters > 0 && s == nil {
+			r.startSearchLocked(nil)
+		}
+	}
+	removed := s != nil && !r.servers.has(s.Addr)
+	r.mu.Unlock()
+
+	if removed {
+		s.Link.Drain(&Superseded{Reason: reasonRemoved})
+	}
+	return nil
+}
+
+// setPeers takes the peers that s names, unless the client has left it.
+func (r *Router) setPeers(s *Session, peers []Address) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.current.Load() == s {
+		r.servers.setDiscovered(peers)
+	}
+}
+
+// Close ends every session with [rpc.ErrClosed], and waits for the router's goroutines.
+func (r *Router) Close() {
+	r.mu.Lock()
+	r.cancel()
+	r.stopSearchLocked()
+	r.current.Store(nil)
+	r.wakeLocked(rpc.ErrClosed)
+	r.mu.Unlock()
+	r.workers.Wait()
+}
+
+// drop stops using a session that has failed or is draining, but never its replacement (rule 12).
+func (r *Router) drop(s *Session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.dropLocked(s)
+}
+
+func (r *Router) dropLocked(s *Session) {
+	if !r.current.CompareAndSwap(s, nil) {
+		return
+	}
+	r.stopSearchLocked() // it was a move; now any server will do
+	if time.Since(s.since) >= SettledAfter {
+		r.failures = 0
+	}
+	if why := s.Link.Unusable(); errors.Is(why, ErrLost) || errors.Is(why, ErrGoingAway) {
+		r.servers.markFailed(s.Addr)
+		r.backOffLocked()
+	}
+}
+
+func (r *Router) wake() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.wakeLocked(nil)
+}
+
+func (r *Router) wakeLocked(err error) {
+	old := r.wakeup.Swap(newWakeup())
+	old.err = err
+	close(old.fired)
+}
+
+// backOffLocked counts a failure to get or keep a connection.
+func (r *Router) backOffLocked() {
+	r.failures++
+	r.nextDial = time.Now().Add(r.config.Backoff.Pause(r.failures))
+}
+
+func (r *Router) startSearchLocked(m *move) {
+	r.search = newSearch(r, m)
+	r.workers.Go(r.search.run)
+}
+
+func (r *Router) stopSearchLocked() {
+	if r.search != nil {
+		r.search.cancel()
+		r.search = nil
+	}
+}
+
+// The methods below are a search's. One that has been stopped changes nothing.
+
+func (r *Router) ifCurrent(s *search, change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.search == s {
+		change()
+	}
+}
+
+func (r *Router) backoffLeft(s *search) (left time.Duration) {
+	r.ifCurrent(s, func() { left = time.Until(r.nextDial) })
+	return left
+}
+
+// hasWaiters also stops the search, if nobody waits and it has nothing under way.
+func (r *Router) hasWaiters(s *search, idle bool) (waiting bool) {
+	r.ifCurrent(s, func() {
+		if waiting = r.waiters > 0; !waiting && idle {
+			r.stopSearchLocked()
+		}
+	})
+	return waiting
+}
+
+func (r *Router) passFailed(s *search) { r.ifCurrent(s, r.backOffLocked) }
+
+func (r *Router) endSearch(s *search) { r.ifCurrent(s, r.stopSearchLocked) }
+
+// dialFailed records why there is no connection. If that is final, the waiting calls fail with it.
+func (r *Router) dialFailed(s *search, addr string, why error, final bool) {
+	r.ifCurrent(s, func() {
+		r.dialAddr, r.dialErr = addr, why
+		if final {
+			r.wakeLocked(why)
+		}
+	})
+}
+
+// adopt makes next the session in use, and returns the one that it replaces.
+func (r *Router) adopt(s *search, next *Session) (old *Session, adopted bool) {
+	r.ifCurrent(s, func() {
+		r.stopSearchLocked()
+		r.dialAddr, r.dialErr = "", nil
+		old, adopted = r.current.Swap(next), true
+		if old != nil && !s.move.voluntary {
+			r.servers.markFailed(old.Addr)
+		}
+		r.workers.Go(next.run)
+		r.wakeLocked(nil)
+	})
+	return old, adopted
+}

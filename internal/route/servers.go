@@ -1,0 +1,130 @@
+package route
+
+import (
+	"maps"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// MaxServers bounds the addresses taken from one name, or from a list of peers.
+	MaxServers = 256
+	// AvoidFor is how long a server that failed is tried last.
+	AvoidFor = 30 * time.Second
+)
+
+// Address is a server's host and port. The transport gives each server one spelling, so that it can be a key.
+type Address struct{ Host, Port string }
+
+func (a Address) String() string { return net.JoinHostPort(a.Host, a.Port) }
+
+func (a Address) isName() bool {
+	_, err := netip.ParseAddr(a.Host)
+	return err != nil
+}
+
+// target is one address to dial.
+type target struct {
+	addr string
+	// listed is the entry that it came from: itself, or a name that resolves to it.
+	listed Address
+}
+
+// serverList is all that the client knows of where servers are. It is safe for concurrent use.
+type serverList struct {
+	resolves bool // whether names are looked up, or dialled as they are
+
+	mu         sync.Mutex
+	given      []Address
+	discovered []Address
+	resolved   map[Address][]string
+	failedAt   map[string]time.Time
+}
+
+func newServerList(given []Address, resolves bool) *serverList {
+	return &serverList{resolves: resolves, given: given, resolved: map[Address][]string{}, failedAt: map[string]time.Time{}}
+}
+
+func (l *serverList) replace(given []Address) (changed bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	changed = !SameElements(l.given, given)
+	l.given, l.discovered = given, nil
+	maps.DeleteFunc(l.resolved, func(name Address, _ []string) bool { return !slices.Contains(given, name) })
+	return changed
+}
+
+func (l *serverList) setDiscovered(peers []Address) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.discovered = peers
+}
+
+func (l *serverList) setResolved(name Address, addrs []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if slices.Contains(l.given, name) || slices.Contains(l.discovered, name) {
+		l.resolved[name] = addrs
+	}
+}
+
+func (l *serverList) markFailed(addr string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.failedAt[addr] = time.Now()
+}
+
+// names are the entries that have to be looked up.
+func (l *serverList) names() []Address {
+	if !l.resolves {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(slices.Concat(l.given, l.discovered), func(a Address) bool { return !a.isName() })
+}
+
+func (l *serverList) targets() []target {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var targets []target
+	for _, listed := range slices.Concat(l.given, l.discovered) {
+		addrs, ok := l.resolved[listed]
+		if !ok && (!l.resolves || !listed.isName()) {
+			addrs = []string{listed.String()}
+		}
+		for _, addr := range addrs {
+			if !slices.ContainsFunc(targets, func(t target) bool { return t.addr == addr }) {
+				targets = append(targets, target{addr, listed})
+			}
+		}
+	}
+	return targets
+}
+
+func (l *serverList) has(addr string) bool {
+	return slices.ContainsFunc(l.targets(), func(t target) bool { return t.addr == addr })
+}
+
+// mayHaveSeveral reports whether there may be another server to move to.
+func (l *serverList) mayHaveSeveral() bool { return len(l.targets()) > 1 || len(l.names()) > 0 }
+
+// inDialOrder is the targets at random, but those that failed lately last, the latest of all at the end.
+func (l *serverList) inDialOrder() []target {
+	targets := l.targets()
+	rand.Shuffle(len(targets), func(i, j int) { targets[i], targets[j] = targets[j], targets[i] })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > AvoidFor })
+	slices.SortStableFunc(targets, func(a, b target) int { return l.failedAt[a.addr].Compare(l.failedAt[b.addr]) })
+	return targets
+}
+
+// SameElements reports whether two lists of servers, each without duplicates, differ only in order.
+func SameElements[T comparable](a, b []T) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(x T) bool { return !slices.Contains(b, x) })
+}

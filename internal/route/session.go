@@ -1,0 +1,109 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/punctual/punctual/internal/text"
+	"github.com/punctual/punctual/rpc"
+)
+
+// Session is one link, and what the client knows of its server.
+type Session struct {
+	Addr string
+	Link Link
+
+	router *Router
+	since  time.Time
+
+	attempts   atomic.Int32  // in flight
+	streams    atomic.Int32  // that are open
+	used       chan struct{} // notified by each attempt
+	leaderless atomic.Bool
+}
+
+func newSession(r *Router, addr string, link Link) *Session {
+	return &Session{Addr: addr, Link: link, router: r, since: time.Now(), used: make(chan struct{}, 1)}
+}
+
+// BeginAttempt counts an attempt in flight. While there is one, the session checks who leads.
+func (s *Session) BeginAttempt() {
+	s.attempts.Add(1)
+	notify(s.used)
+}
+
+// EndAttempt undoes [Session.BeginAttempt].
+func (s *Session) EndAttempt() { s.attempts.Add(-1) }
+
+// BeginStream counts an open subscription. While there is one the session is not
+// rebalanced, since a stream that is opened again may have a gap.
+func (s *Session) BeginStream() { s.streams.Add(1) }
+
+// EndStream undoes [Session.BeginStream].
+func (s *Session) EndStream() { s.streams.Add(-1) }
+
+// Leaderless reports whether the server named no leader when it was last asked.
+func (s *Session) Leaderless() bool { return s.leaderless.Load() }
+
+// SawLeader notes a reply that shows a leader, so that watches can park before the next check.
+func (s *Session) SawLeader() {
+	if s.leaderless.Load() {
+		s.leaderless.Store(false)
+	}
+}
+
+// discard closes a session that was never adopted. A nil one is fine.
+func (s *Session) discard() {
+	if s != nil {
+		s.Link.Close(errNoLongerNeeded)
+		s.Link.Wait()
+	}
+}
+
+// run looks after a session from its adoption to its end.
+func (s *Session) run() {
+	r := s.router
+	defer context.AfterFunc(r.ctx, func() { s.Link.Close(rpc.ErrClosed) })()
+	r.workers.Go((&leaderCheck{session: s}).run)
+
+	for s.sleep(r.config.Rebalance) && s.sleep(rand.N(r.config.Rebalance)) {
+		s.rebalance()
+	}
+	r.drop(s)
+	if why, ok := errors.AsType[*Superseded](s.Link.Unusable()); ok && why != ErrIdle {
+		r.config.Logger.Debug("left a server", "server", s.Addr, "reason", why.Reason)
+		r.config.OnMove(s.Addr, why.Reason)
+	}
+
+	s.Link.Wait()
+	if err := s.Link.Err(); errors.Is(err, ErrLost) {
+		r.config.Logger.Warn("lost the connection", "server", s.Addr, "error", text.Escape(err.Error()))
+		r.config.OnRetire(s.Addr, err)
+	}
+}
+
+func (s *Session) rebalance() {
+	switch {
+	case s.streams.Load() > 0:
+	case s.attempts.Load() == 0: // the next call picks, if there is one
+		s.Link.Drain(&Superseded{Reason: reasonRebalance})
+	default:
+		s.router.pickAgain(s)
+	}
+}
+
+// sleep reports whether the session is still usable after d.
+func (s *Session) sleep(d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-s.Link.Draining():
+	case <-s.Link.Done():
+	}
+	return false
+}

@@ -1,11 +1,13 @@
 package client
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/transport"
 )
 
 // Client talks to one cluster, through one server at a time and one connection.
@@ -23,7 +25,7 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("client.Config.Dialect: %w", err)
 	}
-	servers, err := parseAddresses("client.Config.Servers", config.Servers, spec)
+	servers, err := transport.ParseAddresses("client.Config.Servers", config.Servers, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -44,11 +46,20 @@ func New(config Config) (*Client, error) {
 	return c, nil
 }
 
+func (c *Client) dial(ctx context.Context, addr, host string) (route.Link, error) {
+	config := &c.config
+	dialer := transport.Dialer{
+		Spec: c.spec, Net: config.Dial, TLS: config.TLS, MaxReplyBytes: config.MaxReplyBytes,
+		Timeout: config.DialTimeout, KeepAlive: config.KeepAlive, IdleTimeout: config.IdleTimeout,
+	}
+	return dialer.Dial(ctx, addr, host)
+}
+
 // SetServers replaces the list of servers, those that were discovered included. If
 // the server in use is not on it, polls move and keep their deadlines, and writes
 // in flight finish first. After an error the old list stands.
 func (c *Client) SetServers(servers []string) error {
-	addrs, err := parseAddresses("client.SetServers: servers", servers, c.spec)
+	addrs, err := transport.ParseAddresses("client.SetServers: servers", servers, c.spec)
 	if err != nil {
 		return err
 	}

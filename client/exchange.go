@@ -42,7 +42,7 @@ func (x *exchange) Validate() error {
 	return err
 }
 
-func (x *exchange) Begin(ctx context.Context, l route.Link, until time.Time) error {
+func (x *exchange) Begin(ctx context.Context, link route.Link, until time.Time) error {
 	x.mayApply, x.noRegion = false, false
 	if err := x.identify(ctx, until); err != nil {
 		return err
@@ -53,7 +53,7 @@ func (x *exchange) Begin(ctx context.Context, l route.Link, until time.Time) err
 	} else if x.stream {
 		mode = transport.Subscription
 	}
-	return x.wire.Begin(ctx, l.(link).Conn, mode, until)
+	return x.wire.Begin(ctx, link.(*transport.Conn), mode, until)
 }
 
 func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, until time.Time) error {

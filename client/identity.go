@@ -8,6 +8,7 @@ import (
 
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -81,7 +82,7 @@ func (x *exchange) askLeaderAboutDenial(ctx context.Context, r *engine.Result) {
 func (x *exchange) learnRegion(ctx context.Context, r *engine.Result, until time.Time) {
 	ctx, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
-	switch err := x.client.region.learn(ctx, r.Session.Link.(link), x.identity.Region); {
+	switch err := x.client.region.learn(ctx, r.Session.Link.(*transport.Conn), x.identity.Region); {
 	case err == nil:
 		x.retries.learnedRegion = true
 		r.Kind = engine.Corrected

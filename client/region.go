@@ -2,12 +2,9 @@ package client
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync/atomic"
 
-	"github.com/punctual/punctual/internal/route"
-	"github.com/punctual/punctual/rpc"
+	"github.com/punctual/punctual/internal/transport"
 )
 
 // region is the servers' own region or datacenter. It is learned only when a
@@ -27,7 +24,7 @@ func (r *region) get() string {
 }
 
 // learn asks the server, unless another call has replaced the name that was refused.
-func (r *region) learn(ctx context.Context, l link, refused string) error {
+func (r *region) learn(ctx context.Context, conn *transport.Conn, refused string) error {
 	select {
 	case r.learner <- struct{}{}:
 		defer func() { <-r.learner }()
@@ -37,31 +34,9 @@ func (r *region) learn(ctx context.Context, l link, refused string) error {
 	if r.get() != refused {
 		return nil
 	}
-	name, err := askRegion(ctx, l)
+	name, err := conn.Region(ctx)
 	if err == nil {
 		r.name.Store(&name)
 	}
 	return err
-}
-
-// askRegion finds, among several regions, the one whose peers are the server's own.
-func askRegion(ctx context.Context, l link) (string, error) {
-	names, err := ask[[]string](ctx, l, l.client.spec.RegionsMethod, "")
-	if err != nil {
-		return "", err
-	}
-	if len(names) == 1 {
-		return names[0], nil
-	}
-	own, err := ask[[]string](ctx, l, "Status.Peers", "")
-	if err != nil {
-		return "", err
-	}
-	for _, name := range names {
-		// A region that cannot be reached is not the server's own.
-		if peers, err := ask[[]string](ctx, l, "Status.Peers", name); err == nil && len(peers) > 0 && route.SameElements(peers, own) {
-			return name, nil
-		}
-	}
-	return "", errors.Join(ctx.Err(), fmt.Errorf("%w: cannot tell which of %q is the server's region; configure it", rpc.ErrUnavailable, names))
 }

@@ -100,3 +100,19 @@ func TestConsulHasNoStreams(t *testing.T) {
 		assert.ErrorIs(t, errs[0], rpc.ErrUnknownMethod)
 	})
 }
+
+func TestASubscriberThatLeavesIsNoFailure(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		var calls []client.CallEvent
+		c := w.client(func(c *client.Config) { c.Hooks.Call = record(w, &calls) })
+
+		for range client.Subscribe(t.Context(), c, count, counting(w)) {
+			break
+		}
+
+		require.Len(t, seen(w, &calls), 1)
+		require.Len(t, seen(w, &w.attempts), 1)
+		assert.NoError(t, calls[0].Err)
+		assert.NoError(t, w.attempts[0].Err)
+	})
+}

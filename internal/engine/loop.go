@@ -22,6 +22,9 @@ type policy interface {
 	outlastsSetback() bool
 }
 
+// Decider is what the loop calls. Only the simulation replaces it, to prove that it notices a wrong decision.
+var Decider = Decide
+
 // errRoundOver is returned to the policy that ended the round.
 var errRoundOver = errors.New("the round is over")
 
@@ -66,7 +69,7 @@ func (c *Call) run(round Round, p policy) error {
 
 // decide acts on the latest attempt, and reports whether the round has ended.
 func (c *Call) decide(p policy) (done bool, err error) {
-	step := Decide(&c.state, &c.attempt.Result, time.Now())
+	step := Decider(&c.state, &c.attempt.Result, time.Now())
 	moving := step.Leave != nil && c.engine.Router.Leave(step.Leave, step.Reason)
 	if step.Action == Return || step.Action == Fail {
 		return true, step.Err

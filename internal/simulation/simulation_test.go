@@ -24,7 +24,11 @@ var (
 	mostFailures = flag.Int("failures", 3, "how many schedules may fail before the run stops")
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	flag.Parse()
+	installWrongDecision()
+	goleak.VerifyTestMain(m)
+}
 
 // simulate runs and checks the schedules that plan makes, and shows each world to see.
 func simulate(t *testing.T, plan func(seed uint64) schedule, see func(*world)) (tested map[claim]int) {

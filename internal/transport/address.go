@@ -1,4 +1,4 @@
-package client
+package transport
 
 import (
 	"errors"
@@ -13,8 +13,8 @@ import (
 	"github.com/punctual/punctual/internal/route"
 )
 
-// parseAddresses gives each server one spelling, and drops duplicates. Its errors call the list by the given name.
-func parseAddresses(name string, texts []string, spec *dialect.Spec) ([]route.Address, error) {
+// ParseAddresses gives each server one spelling, and drops duplicates. Its errors call the list by the given name.
+func ParseAddresses(name string, texts []string, spec *dialect.Spec) ([]route.Address, error) {
 	if len(texts) == 0 {
 		return nil, fmt.Errorf("%s is empty: give at least one server's RPC address, such as 10.0.0.1:%s", name, spec.Port)
 	}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/retry"
+	"github.com/punctual/punctual/rpc"
+)
+
+// Every poll here starts at start with index 10, and is due a minute later.
+var (
+	start  = time.Unix(0, 0)
+	server = new(route.Session)
+)
+
+func poll(adjust ...func(*State)) State {
+	s := State{
+		Request: Request{Kind: rpc.KindQuery, Index: 10, Wait: time.Minute},
+		Round:   Round{Goal: ChangeOrDeadline, Deadline: retry.NewDeadline(start, time.Minute, 0, time.Second)},
+		Outcome: rpc.NotApplied,
+	}
+	for _, f := range adjust {
+		f(&s)
+	}
+	return s
+}
+
+func asWrite(s *State) { s.Request, s.Round.Goal = Request{Kind: rpc.KindWrite}, AnyAnswer }
+func asWatch(s *State) { s.Round.Goal, s.Round.NeedsLeader = ChangeOrFullWait, true }
+func asEmpty(s *State) { s.Request.Index = 1 }
+
+func failedBefore(s *State) { s.Failures, s.Cause = 3, io.ErrNoProgress }
+func confirming(s *State)   { s.Confirming, s.Suspect, s.SuspectIndex = true, server, 7 }
+
+func answer(index uint64, wait time.Duration, adjust ...func(*Result)) Result {
+	return adjusted(Result{Kind: Answered, Index: index, Wait: wait}, adjust)
+}
+
+func failure(kind Kind, err error, adjust ...func(*Result)) Result {
+	return adjusted(Result{Kind: kind, Err: err, Outcome: rpc.Unknown}, adjust)
+}
+
+func adjusted(r Result, adjust []func(*Result)) Result {
+	r.Session, r.SentAt = server, start
+	for _, f := range adjust {
+		f(&r)
+	}
+	return r
+}
+
+func stale(r *Result)      { r.Stale = true }
+func leaderless(r *Result) { r.Leaderless = true }
+func refused(r *Result)    { r.Outcome = rpc.NotApplied }
+
+func TestDecide(t *testing.T) {
+	const minute = time.Minute
+	moved := &route.Superseded{Reason: "moved"}
+	for _, row := range []struct {
+		name   string
+		state  State
+		result Result
+		after  time.Duration
+
+		action     Action
+		setback    bool
+		errs       []error // that the step's error matches
+		leave      string
+		failures   int
+		cause      error
+		confirming bool
+		distrusted bool
+	}{
+		{name: "2: a change returns", state: poll(), result: answer(11, minute), action: Return},
+		{name: "2: no change returns at the deadline", state: poll(), result: answer(10, minute), after: minute, action: Return},
+		{name: "2: and not before", state: poll(), result: answer(10, minute), after: minute - 1, action: Retry},
+		{name: "2: a watch takes a capped wait", state: poll(asWatch), result: answer(10, minute), after: time.Second, action: Return},
+		{name: "3: a wait that was used ends a run of failures", state: poll(failedBefore), result: answer(10, minute), after: time.Second, action: Retry},
+		{name: "3: a server that did not block", state: poll(), result: answer(10, minute), action: Pause, failures: 2, cause: errDidNotBlock},
+		{name: "3: also under a watch", state: poll(asWatch), result: answer(10, minute), action: Pause, failures: 2, cause: errDidNotBlock},
+		{name: "4: overdue", state: poll(), result: failure(Overdue, route.ErrOverdue), action: Retry},
+		{name: "4: overdue with no leader", state: poll(), result: failure(Overdue, route.ErrOverdue, leaderless), action: Retry, cause: rpc.ErrNoLeader},
+		{
+			name: "5: the context's error has the last cause", state: poll(failedBefore), result: failure(Cancelled, context.Canceled),
+			action: Fail, errs: []error{context.Canceled, io.ErrNoProgress}, failures: 3, cause: io.ErrNoProgress,
+		},
+
+		{name: "6: a lost connection", state: poll(), result: failure(Lost, route.ErrLost), action: Retry, setback: true, cause: route.ErrLost},
+		{name: "6: a dropped request", state: poll(), result: failure(Dropped, io.EOF), action: Pause, setback: true, failures: 1, cause: io.EOF},
+		{name: "6: failures add up", state: poll(failedBefore), result: failure(Rejected, rpc.ErrUnavailable), action: Pause, setback: true, failures: 4, cause: rpc.ErrUnavailable},
+		{name: "6: until an attempt lasts", state: poll(failedBefore), result: failure(Rejected, rpc.ErrUnavailable), after: time.Second, action: Pause, setback: true, failures: 1, cause: rpc.ErrUnavailable},
+		{name: "6: a rate limit always pauses", state: poll(), result: failure(Rejected, rpc.ErrRateLimited), action: Pause, setback: true, failures: 2, cause: rpc.ErrRateLimited},
+		{name: "6: another token", state: poll(), result: failure(Corrected, rpc.ErrPermissionDenied), action: Retry, cause: rpc.ErrPermissionDenied},
+		{name: "6: a denial", state: poll(), result: failure(Rejected, rpc.ErrPermissionDenied), action: Fail, errs: []error{rpc.ErrPermissionDenied}},
+		{name: "6: a stale read's denial goes to the leader", state: poll(), result: failure(Rejected, rpc.ErrPermissionDenied, stale), action: Retry, distrusted: true},
+		{name: "6: an application's error", state: poll(), result: failure(Rejected, io.EOF), action: Fail, errs: []error{io.EOF}},
+		{name: "6: the client's own failure, whatever it wraps", state: poll(), result: failure(Local, rpc.ErrUnavailable), action: Fail, errs: []error{rpc.ErrUnavailable}},
+
+		{name: "7: a lower index from a poll", state: poll(), result: answer(7, minute), after: minute, action: Retry, confirming: true},
+		{name: "7: a lower index from a stale read", state: poll(), result: answer(7, 0, stale), action: Retry, confirming: true},
+		{name: "7: a stale empty state", state: poll(asEmpty), result: answer(1, minute, stale), after: minute, action: Retry, confirming: true},
+		{name: "7: but not before it would be returned", state: poll(asEmpty), result: answer(1, minute, stale), after: time.Second, action: Retry},
+		{name: "7: the leader confirms", state: poll(confirming), result: answer(7, 0), action: Return},
+		{name: "7: a failure ends the question", state: poll(confirming), result: failure(Lost, route.ErrLost), action: Retry, setback: true, cause: route.ErrLost},
+
+		{name: "8: a recall", state: poll(), result: failure(Recalled, moved), action: Retry},
+		{name: "8: a recall for want of a leader", state: poll(), result: failure(Recalled, route.ErrLeaderless), action: Retry, setback: true, cause: rpc.ErrNoLeader},
+		{name: "8: a watch needs a leader for no change", state: poll(asWatch), result: answer(10, 0, stale, leaderless), action: Pause, setback: true, failures: 2, cause: rpc.ErrNoLeader},
+		{name: "8: but not for a change", state: poll(asWatch), result: answer(11, 0, stale, leaderless), action: Return},
+
+		{name: "9: an answered write", state: poll(asWrite), result: answer(0, 0), action: Return},
+		{name: "9: a write that was not sent", state: poll(asWrite), result: failure(Lost, route.ErrLost, refused), action: Retry, setback: true, cause: route.ErrLost},
+		{name: "9: a write that was", state: poll(asWrite), result: failure(Lost, route.ErrLost), action: Fail, errs: []error{rpc.ErrUnavailable, route.ErrLost}},
+		{name: "9: a write with no reply in time", state: poll(asWrite), result: failure(Overdue, route.ErrOverdue), action: Fail, errs: []error{rpc.ErrUnavailable}},
+		{name: "9: a lost leadership is no refusal", state: poll(asWrite), result: failure(Rejected, rpc.ErrNoLeader), action: Fail, errs: []error{rpc.ErrNoLeader}, leave: route.ReasonNoLeader},
+
+		{name: "13: no leader", state: poll(), result: failure(Rejected, rpc.ErrNoLeader), action: AwaitMove, setback: true, failures: 2, cause: rpc.ErrNoLeader, leave: route.ReasonNoLeader},
+		{name: "13: the leader is ahead", state: poll(confirming), result: answer(12, 0), action: Return, leave: route.ReasonBehind, distrusted: true},
+		{
+			name: "13: the leader allows what was denied", state: poll(), result: failure(Overruled, rpc.ErrPermissionDenied),
+			action: AwaitMove, setback: true, failures: 2, cause: rpc.ErrPermissionDenied, leave: route.ReasonBehind,
+		},
+	} {
+		t.Run("rule "+row.name, func(t *testing.T) {
+			state := row.state
+
+			step := Decide(&state, &row.result, start.Add(row.after))
+
+			assert.Equal(t, row.action, step.Action)
+			assert.Equal(t, row.setback, step.Setback, "setback")
+			assert.Equal(t, len(row.errs) > 0, step.Err != nil, "the error is %v", step.Err)
+			for _, want := range row.errs {
+				assert.ErrorIs(t, step.Err, want)
+			}
+			assert.Equal(t, row.leave, step.Reason)
+			assert.Equal(t, row.leave != "", step.Leave == server, "leave")
+			assert.Equal(t, row.failures, state.Failures, "failures")
+			assert.Equal(t, row.cause, state.Cause)
+			assert.Equal(t, row.confirming, state.Confirming, "confirming")
+			assert.Equal(t, row.distrusted, state.Distrusted == server, "distrusted")
+			assert.Equal(t, row.state.Round, state.Round, "rule 1: the deadline is fixed")
+		})
+	}
+}
+
+func TestAnOutcomeNeverGoesBackToNotApplied(t *testing.T) {
+	state := poll()
+	for _, result := range []Result{failure(Lost, route.ErrLost), failure(Rejected, errors.New("no"), refused)} {
+		Decide(&state, &result, start)
+		assert.Equal(t, rpc.Unknown, state.Outcome)
+	}
+}

@@ -1,0 +1,122 @@
+package engine_test
+
+import (
+	"context"
+	"go/build"
+	"log/slog"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/query"
+	"github.com/punctual/punctual/rpc"
+)
+
+// timerLink is a transport with no wire: its server answers "index 5" when the wait is over.
+type timerLink struct {
+	context.Context
+	end context.CancelCauseFunc
+}
+
+func (l *timerLink) Leader(context.Context) (string, error)         { return "", route.ErrNoLeaderCheck }
+func (l *timerLink) Peers(context.Context) ([]route.Address, error) { return nil, nil }
+func (l *timerLink) Recall(route.Superseded)                        {}
+func (l *timerLink) Drain(why *route.Superseded)                    { l.end(why) }
+func (l *timerLink) Close(cause error)                              { l.end(cause) }
+func (l *timerLink) Unusable() error                                { return l.Err() }
+func (l *timerLink) Draining() <-chan struct{}                      { return nil }
+func (l *timerLink) Err() error                                     { return context.Cause(l.Context) }
+func (l *timerLink) Wait()                                          { <-l.Done() }
+
+type timerExchange struct {
+	link  *timerLink
+	waits []time.Duration
+}
+
+func (x *timerExchange) Begin(_ context.Context, l route.Link, _ time.Time) error {
+	x.link = l.(*timerLink)
+	return nil
+}
+
+func (x *timerExchange) Send(_ context.Context, wait time.Duration, _ bool, _ time.Time) error {
+	x.waits = append(x.waits, wait)
+	return nil
+}
+
+func (x *timerExchange) Receive(context.Context, time.Time, time.Time) error {
+	select {
+	case <-time.After(x.waits[len(x.waits)-1]):
+		return nil
+	case <-x.link.Done():
+		return x.link.Err()
+	}
+}
+
+func (x *timerExchange) Decode(context.Context) (*query.Meta, error) {
+	return &query.Meta{Index: 5}, nil
+}
+func (x *timerExchange) Validate() error                                   { return nil }
+func (x *timerExchange) End()                                              {}
+func (x *timerExchange) Outcome() rpc.Outcome                              { return rpc.Unknown }
+func (x *timerExchange) Remedy(context.Context, *engine.Result, time.Time) {}
+func (x *timerExchange) Detach() engine.Exchange                           { return new(*x) }
+
+// engineWithFault returns an engine on two servers. The first to be dialled dies after four minutes.
+func engineWithFault(t *testing.T) *engine.Engine {
+	var first sync.Once
+	router := route.New(route.Config{
+		Servers: []route.Address{{Host: "a", Port: "1"}, {Host: "b", Port: "1"}},
+		Dial: func(context.Context, string, string) (route.Link, error) {
+			l := new(timerLink)
+			l.Context, l.end = context.WithCancelCause(context.Background())
+			first.Do(func() { time.AfterFunc(4*time.Minute, func() { l.end(route.ErrLost) }) })
+			return l, nil
+		},
+		DialTimeout: time.Second, LeaderCheck: time.Second, Rebalance: time.Hour, Logger: slog.New(slog.DiscardHandler),
+		OnDial: func(string, time.Duration, error) {}, OnRetire: func(string, error) {}, OnMove: func(string, string) {},
+	})
+	t.Cleanup(router.Close)
+	return &engine.Engine{Router: router, Timeout: time.Minute, Grace: 2 * time.Minute, Slack: time.Minute}
+}
+
+var fiveMinutePoll = engine.Request{Kind: rpc.KindQuery, Index: 5, Wait: 5 * time.Minute}
+
+func TestAPollKeepsItsDeadlineOnAnotherTransport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x, start := new(timerExchange), time.Now()
+
+		require.NoError(t, new(engine.Call).Do(t.Context(), engineWithFault(t), fiveMinutePoll, x))
+
+		assert.Equal(t, 5*time.Minute, time.Since(start))
+		assert.Equal(t, []time.Duration{5 * time.Minute, time.Minute}, x.waits)
+	})
+}
+
+func TestAWatchReadsBeforeItParksOnAnotherTransport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e, x, w := engineWithFault(t), new(timerExchange), new(engine.Watch)
+		for range 3 {
+			index, err := w.Next(t.Context(), e, fiveMinutePoll, x)
+			require.NoError(t, err)
+			assert.EqualValues(t, 5, index)
+		}
+		assert.Equal(t, []time.Duration{0, 5 * time.Minute, 0, 5 * time.Minute}, x.waits)
+	})
+}
+
+func TestTheEngineAndTheRouterImportNoTransport(t *testing.T) {
+	for _, dir := range []string{".", "../route"} {
+		pkg, err := build.ImportDir(dir, 0)
+		require.NoError(t, err)
+		require.NotEmpty(t, pkg.Imports)
+		for _, path := range pkg.Imports {
+			assert.NotRegexp(t, `/transport$|/yamux$|/codec$|^net/http`, path)
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package simulation
+
+import (
+	"errors"
+	"time"
+
+	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/retry"
+	"github.com/punctual/punctual/rpc"
+)
+
+// wrongDecisions are bugs that clients of long polls really have. Each takes the
+// place of engine.Decide, and must break the claim named.
+var wrongDecisions = []struct {
+	name   string
+	breaks claim
+	decide func(*engine.State, *engine.Result, time.Time) engine.Step
+}{
+	{"each retry asks for the whole wait", waitRemains, func(s *engine.State, r *engine.Result, now time.Time) engine.Step {
+		if r.Kind == engine.Lost && s.Round.Goal == engine.ChangeOrDeadline {
+			s.Round.Deadline = retry.NewDeadline(now, s.Request.Wait, slack, grace)
+		}
+		return engine.Decide(s, r, now)
+	}},
+	{"an early unchanged reply is returned", notEarly, func(s *engine.State, r *engine.Result, now time.Time) engine.Step {
+		if r.Kind == engine.Answered && r.Index == s.Request.Index {
+			return engine.Step{Action: engine.Return}
+		}
+		return engine.Decide(s, r, now)
+	}},
+	{"a rate limit is returned", onlyIncurable, func(s *engine.State, r *engine.Result, now time.Time) engine.Step {
+		if errors.Is(r.Err, rpc.ErrRateLimited) {
+			r.Kind = engine.Local
+		}
+		return engine.Decide(s, r, now)
+	}},
+	{"a lower index is believed", neverOlder, func(s *engine.State, r *engine.Result, now time.Time) engine.Step {
+		if r.Kind == engine.Answered && r.Index < s.Request.Index {
+			return engine.Step{Action: engine.Return}
+		}
+		return engine.Decide(s, r, now)
+	}},
+	{"a write in doubt is retried", atMostOnce, func(s *engine.State, r *engine.Result, now time.Time) engine.Step {
+		if r.Kind == engine.Lost {
+			r.Outcome = rpc.NotApplied
+		}
+		return engine.Decide(s, r, now)
+	}},
+	{"a lost leadership counts as a refusal", atMostOnce, func(s *engine.State, r *engine.Result, now time.Time) engine.Step {
+		if errors.Is(r.Err, rpc.ErrNoLeader) {
+			r.Outcome = rpc.NotApplied
+		}
+		return engine.Decide(s, r, now)
+	}},
+	{"a cancellation closes the connection", onlyFailures, func(s *engine.State, r *engine.Result, now time.Time) engine.Step {
+		if r.Kind == engine.Cancelled && r.Session != nil {
+			r.Session.Link.Close(route.ErrLost)
+		}
+		return engine.Decide(s, r, now)
+	}},
+}
+
+// wrongCode are the bugs that lie outside Decide. Each replaces one piece of source.
+var wrongCode = []struct {
+	name           string
+	breaks         claim
+	file, old, new string
+}{
+	{"a reply is decoded over the last", ownReply, "client/typed.go", "reply := new(Reply)", "reply := t.reply\nif reply == nil { reply = new(Reply) }"},
+	{"no room is left for jitter", jitterAllowed, "retry/deadline.go", "room-(room+16)/17", "room"},
+	{"the last attempt keeps its index", lateNoBlock, "query/options.go", "o.MinQueryIndex, o.MaxQueryTime = 0, 0", "o.MaxQueryTime = 0"},
+	{"the context's deadline does not cap the wait", contextCaps, "internal/engine/attempt.go", "c.caller.Deadline(); ok", "c.caller.Deadline(); ok && false"},
+	{"a change of leader does not move polls", neverBlind, "internal/route/leader.go", "if !c.unsupported {", "if false {"},
+	{"a connection lingers when it is given up", abandonedIsLost, "internal/transport/conn.go", "socket.SetLinger(0)", "socket.SetLinger(-1)"},
+	{"the first server is always the same", randomChoice, "internal/route/servers.go", "rand.Shuffle(len(targets),", "rand.Shuffle(0,"},
+	{"a move cuts off writes in flight", writesFinish, "internal/transport/caller.go", "if c.live.unused() {", "if true {"},
+}

@@ -10,8 +10,8 @@ import (
 	"github.com/punctual/punctual/internal/rig/localcluster"
 )
 
-// vigilances run from the defaults to the most relaxed.
-var vigilances = []client.Config{
+// checkSettings run from the defaults to the most relaxed.
+var checkSettings = []client.Config{
 	{LeaderCheck: time.Second, KeepAlive: 3 * time.Second},
 	{LeaderCheck: 5 * time.Second, KeepAlive: 15 * time.Second},
 	{LeaderCheck: 15 * time.Second, KeepAlive: 45 * time.Second},
@@ -45,7 +45,7 @@ func fleet(ctx context.Context, s *settings) (*table, error) {
 	}
 	t.add("0", blank, blank, number(100*base.cores), blank, number(base.live/(1<<20)), blank, number(base.resident/(1<<20)), blank)
 
-	for _, config := range vigilances {
+	for _, config := range checkSettings {
 		s.progress.Printf("measuring %d clients with a LeaderCheck of %v", s.clients, config.LeaderCheck)
 		config.Servers = cluster.Addrs()
 		var cost clusterCost

@@ -71,7 +71,7 @@ func TestIdle(t *testing.T) {
 
 func TestNomad(t *testing.T) {
 	rows := quickly(t, "-mode", "nomad", "-window", "200ms", "-nomad", localcluster.Binary(t, localcluster.Nomad))
-	assert.Len(t, rows, 1+len(vigilances))
+	assert.Len(t, rows, 1+len(checkSettings))
 }
 
 func TestProfiles(t *testing.T) {

@@ -20,15 +20,15 @@ func comparisonRows(s *settings) []row {
 	both := []string{contender.Mixed, contender.Punctual}
 	rows := []row{
 		{"cpu", "client CPU per call, 64 callers (µs)", trial{callers: 64}, cpuPerCall,
-			target{judged: mixed, ratio: 0.7, rivals: true}},
+			target{judged: mixed, ratio: 0.7, beatsOthers: true}},
 		{"parallel", "calls a second, 64 callers", trial{callers: 64}, callsPerSecond,
-			target{judged: own, ratio: 1.4, more: true, rivals: true}},
+			target{judged: own, ratio: 1.4, more: true, beatsOthers: true}},
 		{"serial", "calls a second, 1 caller", trial{callers: 1}, callsPerSecond,
-			target{judged: own, ratio: 1.1, more: true, rivals: true}},
+			target{judged: own, ratio: 1.1, more: true, beatsOthers: true}},
 	}
 	for _, polls := range s.pollCounts(10_000) {
 		rows = append(rows, row{"memory", fmt.Sprintf("client memory per poll, %s parked (KiB)", count(polls)), trial{polls: polls}, kibPerPoll,
-			target{judged: both, ratio: 0.6, rivals: true}})
+			target{judged: both, ratio: 0.6, beatsOthers: true}})
 	}
 	return append(rows, row{"list", fmt.Sprintf("replies of %s rows a second", count(s.listRows)), trial{callers: 1, listRows: s.listRows}, callsPerSecond,
 		target{judged: both, ratio: 1, more: true}})

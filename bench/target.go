@@ -8,10 +8,10 @@ import (
 
 // target is what Punctual must reach on one row.
 type target struct {
-	judged []string // the contenders that it binds
-	ratio  float64  // to the incumbent
-	more   bool     // a greater figure is better
-	rivals bool     // they should also be ahead of grpc-go and HTTP
+	judged      []string // the contenders that must reach it
+	ratio       float64  // to the incumbent
+	more        bool     // a greater figure is better
+	beatsOthers bool     // they should also be ahead of grpc-go and HTTP
 }
 
 func (t target) String() string {
@@ -31,13 +31,13 @@ func (t target) met(medians map[string]float64) string {
 }
 
 func (t target) ahead(medians map[string]float64) string {
-	if !t.rivals {
+	if !t.beatsOthers {
 		return blank
 	}
 	return t.against(medians, 1, contender.GRPC, contender.HTTP)
 }
 
-// against gives no "yes" unless all whom it concerns were measured.
+// against says "yes" only if every contender in the comparison was measured.
 func (t target) against(medians map[string]float64, ratio float64, others ...string) string {
 	result := verdict(true)
 	for _, name := range t.judged {

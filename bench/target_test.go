@@ -8,8 +8,8 @@ import (
 
 func TestVerdicts(t *testing.T) {
 	type medians = map[string]float64
-	less := target{judged: []string{"mixed", "punctual"}, ratio: 0.6, rivals: true}
-	more := target{judged: []string{"punctual"}, ratio: 1.4, more: true, rivals: true}
+	less := target{judged: []string{"mixed", "punctual"}, ratio: 0.6, beatsOthers: true}
+	more := target{judged: []string{"punctual"}, ratio: 1.4, more: true, beatsOthers: true}
 
 	assert.Equal(t, "yes", less.met(medians{"incumbent": 10, "mixed": 5, "punctual": 6}))
 	assert.Equal(t, "**no**", less.met(medians{"incumbent": 10, "mixed": 7, "punctual": 5}))

@@ -37,9 +37,9 @@ type Cluster struct {
 
 	// mu guards what follows and every node. It is never held across a wait or
 	// a call to the user's code.
-	mu      sync.Mutex
-	changed chan struct{} // closed and replaced by settle
-	alarm   *time.Timer   // runs settle when time alone will change something
+	mu          sync.Mutex
+	changed     chan struct{} // closed and replaced by settle
+	settleTimer *time.Timer   // runs settle when time alone will change something
 
 	nodes  []*node
 	added  int // servers ever added, which numbers the next
@@ -183,7 +183,7 @@ func (c *Cluster) Add() string {
 // longer peers and no longer count toward the quorum.
 func (c *Cluster) Remove(addrs ...string) {
 	c.apply(addrs, func(n *node) {
-		n.cut = false
+		n.partitioned = false
 		c.stop(n)
 		c.nodes = slices.DeleteFunc(c.nodes, func(m *node) bool { return m == n })
 	})

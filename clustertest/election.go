@@ -7,14 +7,14 @@ import (
 
 // election is who leads, and when that will change.
 type election struct {
-	leader    *node     // keeps the title for a while after it loses its quorum
-	previous  *node     // the last leader, whose successor in line wins next
-	due       time.Time // when the title lapses or the vacancy is filled; zero if neither is coming
+	leader    *node     // stays leader for a while after it loses its quorum
+	previous  *node     // the last leader; the server after it wins the next election
+	due       time.Time // when the leader steps down or a new one is elected; zero if neither is pending
 	suspended bool
 }
 
-func (e *election) depose(refill time.Time) {
-	e.leader, e.due = nil, refill
+func (e *election) clearLeader(nextElection time.Time) {
+	e.leader, e.due = nil, nextElection
 }
 
 func (e *election) install(n *node) {
@@ -73,11 +73,11 @@ func (c *Cluster) settle() {
 
 	close(c.changed)
 	c.changed = make(chan struct{})
-	if c.alarm != nil {
-		c.alarm.Stop()
+	if c.settleTimer != nil {
+		c.settleTimer.Stop()
 	}
 	if !s.next.IsZero() && c.ended.Err() == nil {
-		c.alarm = time.AfterFunc(s.next.Sub(s.now), func() {
+		c.settleTimer = time.AfterFunc(s.next.Sub(s.now), func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.settle()
@@ -94,7 +94,7 @@ func (c *Cluster) settleElection(s *schedule) {
 		return s.reached(e.due)
 	}
 	if e.leader != nil && !c.leads(e.leader) && due() {
-		e.depose(time.Time{})
+		e.clearLeader(time.Time{})
 	}
 	switch {
 	case c.leads(e.leader):
@@ -109,7 +109,7 @@ func (c *Cluster) settleElection(s *schedule) {
 
 func (c *Cluster) settleNode(s *schedule, n *node) {
 	for p := range n.pipes {
-		if p.hold(n.frozen, n.cut); p.finished() {
+		if p.hold(n.frozen, n.partitioned); p.finished() {
 			delete(n.pipes, p)
 		}
 	}
@@ -135,7 +135,7 @@ func (c *Cluster) settleNode(s *schedule, n *node) {
 func (c *Cluster) LoseLeader() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.election.depose(time.Time{})
+	c.election.clearLeader(time.Time{})
 	c.election.suspended = true
 	for _, n := range c.nodes {
 		n.leader = nil

@@ -35,12 +35,11 @@ func (c *Cluster) Freeze(addrs ...string) {
 //
 // In memory a dial hangs. Over TCP it succeeds, and then hears nothing.
 func (c *Cluster) Partition(addrs ...string) {
-	c.apply(addrs, func(n *node) { n.cut = true })
+	c.apply(addrs, func(n *node) { n.partitioned = true })
 }
 
 // Isolate cuts servers off from every other server, until [Cluster.Heal].
-// Clients still reach them. They soon name no leader, and their stale reads
-// stand still.
+// Clients still reach them. They soon name no leader, and their stale reads see no further writes.
 func (c *Cluster) Isolate(addrs ...string) {
 	c.apply(addrs, func(n *node) { n.isolated = true })
 }
@@ -68,7 +67,7 @@ func (c *Cluster) DenyStale(addrs ...string) {
 // server needs [Cluster.Restart].
 func (c *Cluster) Heal(addrs ...string) {
 	c.apply(addrs, func(n *node) {
-		n.frozen, n.cut, n.isolated, n.denies = false, false, false, false
+		n.frozen, n.partitioned, n.isolated, n.denies = false, false, false, false
 		n.pin(nil)
 	})
 }
@@ -79,7 +78,7 @@ func (c *Cluster) Disconnect(addrs ...string) {
 	c.apply(addrs, (*node).disconnect)
 }
 
-// failure is an error that a method owes to its next calls.
+// failure is an error that a method's next calls will get.
 type failure struct {
 	calls int
 	err   error
@@ -95,23 +94,22 @@ func (c *Cluster) FailNext(m Method, calls int, text string) {
 }
 
 // LoseReply makes the next write to a table apply, and the server that received
-// it close its connections instead of replying. Each call spoils one write.
+// it close its connections instead of replying. Each call affects one write.
 func (c *Cluster) LoseReply() {
-	c.spoilNextWrite(func(receiver *node) error {
+	c.failNextCommit(func(receiver *node) error {
 		receiver.disconnect()
 		return io.EOF
 	})
 }
 
 // FailAfterCommit makes the next write to a table apply, and then fail with
-// text, such as "leadership lost while committing log". Each call spoils one
-// write.
+// text, such as "leadership lost while committing log". Each call affects one write.
 func (c *Cluster) FailAfterCommit(text string) {
-	c.spoilNextWrite(func(*node) error { return errors.New(text) })
+	c.failNextCommit(func(*node) error { return errors.New(text) })
 }
 
-func (c *Cluster) spoilNextWrite(spoil func(receiver *node) error) {
+func (c *Cluster) failNextCommit(fail func(receiver *node) error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.afterCommit = append(c.afterCommit, spoil)
+	c.afterCommit = append(c.afterCommit, fail)
 }

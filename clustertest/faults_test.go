@@ -235,7 +235,7 @@ func TestRebuild(t *testing.T) {
 	})
 }
 
-func TestSpoiledWrites(t *testing.T) {
+func TestWritesThatFailAfterCommit(t *testing.T) {
 	inBubble(t, clustertest.Config{}, func(t *testing.T, c *jobCluster) {
 		addr := c.Followers()[0]
 		p := c.connect(addr)

@@ -62,7 +62,7 @@ func (c *Cluster) connect(r route) *link {
 // work is the part of a call that runs on the server that finally takes it.
 type work func(ctx context.Context, n *node) error
 
-// onLeader runs w on the server that n takes for the leader. While n knows of
+// onLeader runs w on the server that n believes is the leader. While n knows of
 // none the call is held, and then refused.
 func (c *Cluster) onLeader(ctx context.Context, n *node, w work) error {
 	hold, cancel := context.WithTimeout(ctx, c.product.hold)

@@ -20,7 +20,7 @@ func ServerOf(ctx context.Context) string {
 
 // Handle mounts h on every server, present and future. It runs on the server
 // that receives the call, with or without a leader, and nothing is forwarded.
-// Like all that mount handlers, Handle panics if the method already has one.
+// Like every function that mounts a handler, Handle panics if the method already has one.
 func Handle[Req, Reply any](c *Cluster, m rpc.Method[Req, Reply], h func(context.Context, *Req) (*Reply, error)) {
 	handle(c, m, func(ctx context.Context, _ *process, req *Req) (*Reply, error) { return h(ctx, req) })
 }

@@ -49,7 +49,7 @@ func (c *Cluster) dial(ctx context.Context, network, addr string) (net.Conn, err
 	var end *conn
 	err := c.await(ctx, func() bool {
 		n := c.find(addr)
-		if n != nil && n.cut {
+		if n != nil && n.partitioned {
 			return false
 		}
 		if n != nil && n.process != nil {
@@ -85,7 +85,7 @@ func (c *Cluster) admit(p *process, from net.Addr) *conn {
 		}
 	}
 	pipe := newPipe(from, p.listener.addr, c.cfg.Latency)
-	pipe.hold(n.frozen, n.cut)
+	pipe.hold(n.frozen, n.partitioned)
 	n.pipes[pipe] = struct{}{}
 	n.accepted++
 	p.listener.pending <- pipe.server

@@ -14,12 +14,12 @@ type node struct {
 	addr    string
 	process *process // nil while the server is dead
 
-	frozen   bool
-	cut      bool // from clients
-	isolated bool // from the other servers
-	denies   bool // stale reads
+	frozen      bool
+	partitioned bool // from clients
+	isolated    bool // from the other servers
+	denies      bool // stale reads
 
-	leader *node     // whom it takes for the leader
+	leader *node     // the server that it believes is the leader
 	lostAt time.Time // when it last heard from a leader; zero while it does
 	state  *state    // what it has replicated
 	pinned *state    // if not nil, what its stale reads see instead
@@ -100,7 +100,7 @@ func (c *Cluster) stop(n *node) {
 	n.disconnect()
 	n.process, n.leader, n.frozen = nil, nil, false
 	for pipe := range n.pipes {
-		pipe.hold(false, n.cut)
+		pipe.hold(false, n.partitioned)
 	}
 	p.cancel()
 	if p.port != nil {
@@ -108,7 +108,7 @@ func (c *Cluster) stop(n *node) {
 	}
 	c.breakLinks(n)
 	if c.election.leader == n {
-		c.election.depose(time.Now().Add(c.cfg.Election))
+		c.election.clearLeader(time.Now().Add(c.cfg.Election))
 	}
 	// Close waits for the handlers, and one of them may be the caller.
 	c.running.Go(func() {

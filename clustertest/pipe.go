@@ -15,8 +15,7 @@ const (
 	socketBuffer = 1 << 20
 
 	// closeLag separates bytes that were held from the close that followed them.
-	// Were both to arrive in one instant, whether the server acted on the bytes
-	// would be up to the scheduler.
+	// If both arrived at once, the scheduler would decide whether the server acted on the bytes.
 	closeLag = 100 * time.Millisecond
 )
 
@@ -26,8 +25,8 @@ type pipe struct {
 	latency        time.Duration
 	client, server *conn
 
-	mu          sync.Mutex // guards both ends too
-	frozen, cut bool
+	mu                  sync.Mutex // guards both ends too
+	frozen, partitioned bool
 }
 
 // conn is one end of a pipe.
@@ -59,7 +58,7 @@ func newPipe(client, server net.Addr, latency time.Duration) *pipe {
 	return p
 }
 
-func (p *pipe) held() bool { return p.frozen || p.cut }
+func (p *pipe) held() bool { return p.frozen || p.partitioned }
 
 func (p *pipe) wakeAll() {
 	p.client.changed.Broadcast()
@@ -67,11 +66,11 @@ func (p *pipe) wakeAll() {
 }
 
 // hold stops or resumes delivery in both directions.
-func (p *pipe) hold(frozen, cut bool) {
+func (p *pipe) hold(frozen, partitioned bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	was := p.held()
-	p.frozen, p.cut = frozen, cut
+	p.frozen, p.partitioned = frozen, partitioned
 	if !was || p.held() {
 		return
 	}
@@ -219,7 +218,7 @@ func (c *conn) close() {
 	end := segment{err: io.EOF, due: time.Now().Add(c.pipe.latency)}
 	if c.noLinger {
 		end.err = c.peer.opError("read", syscall.ECONNRESET)
-		if c.pipe.cut {
+		if c.pipe.partitioned {
 			c.peer.dropInbox()
 		}
 	}

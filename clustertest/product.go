@@ -8,7 +8,7 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// The errors of real servers, letter for letter.
+// The errors of real servers, exactly as they send them.
 //
 //nolint:staticcheck // clients match these texts, capitals included
 var (

@@ -16,7 +16,7 @@ func HandleWrite[S, Req, Reply any](t *Table[S], m rpc.Method[Req, Reply], apply
 	c := t.cluster
 	handle(c, m, func(_ context.Context, p *process, req *Req) (*Reply, error) {
 		var reply *Reply
-		var spoil func(receiver *node) error
+		var fail func(receiver *node) error
 		err := c.onLeader(p.ctx, p.node, func(ctx context.Context, leader *node) error {
 			if err := c.awaitQuorum(ctx, leader); err != nil {
 				return err
@@ -30,20 +30,20 @@ func HandleWrite[S, Req, Reply any](t *Table[S], m rpc.Method[Req, Reply], apply
 				return value, err
 			})
 			if err == nil {
-				spoil = c.takeSpoiler()
+				fail = c.takeCommitFailure()
 			}
 			return err
 		})
-		if spoil != nil {
+		if fail != nil {
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			return nil, spoil(p.node)
+			return nil, fail(p.node)
 		}
 		return reply, err
 	})
 }
 
-// awaitQuorum waits until n, which takes itself for the leader, can commit or
+// awaitQuorum waits until n, which believes that it leads, can commit or
 // has stepped down.
 func (c *Cluster) awaitQuorum(ctx context.Context, n *node) error {
 	leads := false
@@ -57,13 +57,13 @@ func (c *Cluster) awaitQuorum(ctx context.Context, n *node) error {
 	return err
 }
 
-func (c *Cluster) takeSpoiler() func(receiver *node) error {
+func (c *Cluster) takeCommitFailure() func(receiver *node) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.afterCommit) == 0 {
 		return nil
 	}
-	spoil := c.afterCommit[0]
+	fail := c.afterCommit[0]
 	c.afterCommit = c.afterCommit[1:]
-	return spoil
+	return fail
 }

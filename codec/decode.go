@@ -43,7 +43,7 @@ type decoder struct {
 	reader
 }
 
-func (d *decoder) value(p *plan, v reflect.Value) *fault {
+func (d *decoder) value(p *plan, v reflect.Value) *fieldError {
 	if d.bytes[d.pos] == nilByte {
 		d.pos++
 		v.SetZero()
@@ -63,32 +63,32 @@ func (d *decoder) value(p *plan, v reflect.Value) *fault {
 
 	it := d.next()
 	if !p.accepts.has(it.family) {
-		return misfit(it.family.String(), p)
+		return typeMismatch(it.family.String(), p)
 	}
 	switch p.shape {
 	case shapeString:
 		v.SetString(string(d.take(it)))
 	case shapeBool:
 		if it.number > 1 || it.width > 0 {
-			return misfit(it.family.String(), p)
+			return typeMismatch(it.family.String(), p)
 		}
 		v.SetBool(it.number == 1)
 	case shapeInt:
 		n, ok := it.signed()
 		if !ok || v.OverflowInt(n) {
-			return misfit(outOfRange, p)
+			return typeMismatch(outOfRange, p)
 		}
 		v.SetInt(n)
 	case shapeUint:
 		n, ok := it.unsigned()
 		if !ok || v.OverflowUint(n) {
-			return misfit(outOfRange, p)
+			return typeMismatch(outOfRange, p)
 		}
 		v.SetUint(n)
 	case shapeFloat:
 		n, ok := it.float()
 		if !ok || v.OverflowFloat(n) {
-			return misfit(outOfRange, p)
+			return typeMismatch(outOfRange, p)
 		}
 		v.SetFloat(n)
 	case shapeTime, shapeBinary:
@@ -113,12 +113,12 @@ func unmarshalBinary(into any, b []byte) (err error) {
 	return into.(encoding.BinaryUnmarshaler).UnmarshalBinary(bytes.Clone(b)) // it might keep them
 }
 
-func (d *decoder) list(p *plan, v reflect.Value, it item) *fault {
+func (d *decoder) list(p *plan, v reflect.Value, it item) *fieldError {
 	n := int(it.number)
 	switch {
 	case p.shape == shapeArray:
 		if n > v.Len() {
-			return misfit(fmt.Sprintf("%d elements", n), p)
+			return typeMismatch(fmt.Sprintf("%d elements", n), p)
 		}
 	case n == 0:
 		v.Set(p.empty)
@@ -143,7 +143,7 @@ func (d *decoder) list(p *plan, v reflect.Value, it item) *fault {
 	return nil
 }
 
-func (d *decoder) entries(p *plan, v reflect.Value, n int) *fault {
+func (d *decoder) entries(p *plan, v reflect.Value, n int) *fieldError {
 	if v.IsNil() {
 		v.Set(reflect.MakeMapWithSize(p.typ, n))
 	}
@@ -155,13 +155,13 @@ func (d *decoder) entries(p *plan, v reflect.Value, n int) *fault {
 		key.SetZero()
 		elem.SetZero()
 		if d.peek() == familyNil {
-			return misfit("nil", p.key).inKey()
+			return typeMismatch("nil", p.key).inKey()
 		}
 		if f := d.value(p.key, key); f != nil {
 			return f.inKey()
 		}
 		if p.key.shape != shapeString && !key.Comparable() {
-			return misfit("an array or a map", p.key).inKey()
+			return typeMismatch("an array or a map", p.key).inKey()
 		}
 		if f := d.value(p.elem, elem); f != nil {
 			return f.atKey(key)
@@ -171,11 +171,11 @@ func (d *decoder) entries(p *plan, v reflect.Value, n int) *fault {
 	return nil
 }
 
-func (d *decoder) fields(p *plan, v reflect.Value, n int) *fault {
+func (d *decoder) fields(p *plan, v reflect.Value, n int) *fieldError {
 	for range n {
 		key := d.next()
 		if key.family != familyString {
-			return misfit(key.family.String()+" as a key", p)
+			return typeMismatch(key.family.String()+" as a key", p)
 		}
 		field := *p.fields.slot(d.take(key))
 		if field == nil {
@@ -193,7 +193,7 @@ func (d *decoder) fields(p *plan, v reflect.Value, n int) *fault {
 }
 
 // untyped fills an empty interface, with the types that go-msgpack would choose.
-func (d *decoder) untyped(p *plan, v reflect.Value) *fault {
+func (d *decoder) untyped(p *plan, v reflect.Value) *fieldError {
 	switch d.peek() {
 	case familyArray:
 		return d.boxed(p.asSlice, v)
@@ -220,7 +220,7 @@ func (d *decoder) untyped(p *plan, v reflect.Value) *fault {
 	return nil
 }
 
-func (d *decoder) boxed(p *plan, box reflect.Value) *fault {
+func (d *decoder) boxed(p *plan, box reflect.Value) *fieldError {
 	v := reflect.New(p.typ).Elem()
 	f := d.value(p, v)
 	box.Set(v)
@@ -228,7 +228,7 @@ func (d *decoder) boxed(p *plan, box reflect.Value) *fault {
 }
 
 // delegate has go-msgpack decode the next value.
-func (d *decoder) delegate(p *plan, v reflect.Value) *fault {
+func (d *decoder) delegate(p *plan, v reflect.Value) *fieldError {
 	if err := libraryDecode(d.skip(), v.Addr().Interface()); err != nil {
 		return refused(p, err)
 	}

@@ -86,7 +86,7 @@ func TestMisfitNamesTheFieldAndNotTheValue(t *testing.T) {
 	}
 }
 
-// Without a Selfer in the type, it is the decoder that finds these, not the scale.
+// Without a Selfer in the type, it is the decoder that finds these, not the size estimate.
 func TestMisfitIsNamedAlikeWithoutWeighing(t *testing.T) {
 	assert.EqualError(t, into[jobList[job]](encoded(t, object{"Jobs": []any{nil, object{"Priority": secret}}})),
 		"malformed message: field Jobs[1].Priority: got a string, want int")

@@ -254,18 +254,18 @@ func FuzzDecode(f *testing.F) {
 		}
 		p := planFor(targets[int(target)%len(targets)])
 		ours, theirs := reflect.New(p.typ).Interface(), reflect.New(p.typ).Interface()
-		weight, misfit := weigh(wire, ours)
+		estimate, mismatch := estimateSize(wire, ours)
 
 		if err := decodeDynamic(wire, ours); err != nil {
-			require.Contains(t, []error{ErrMalformed, ErrTooLarge}, err.(*fault).class) //nolint:errorlint // it is not wrapped
+			require.Contains(t, []error{ErrMalformed, ErrTooLarge}, err.(*fieldError).class) //nolint:errorlint // it is not wrapped
 			require.False(t, strings.ContainsFunc(err.Error(), unicode.IsControl), "%q", err)
 			return
 		}
-		require.Nil(t, misfit, "the scale refuses what the decoder takes")
+		require.Nil(t, mismatch, "the size estimate refuses what the decoder accepts")
 		if p.worst.lenient {
 			return // go-msgpack may not survive it unguarded
 		}
-		require.LessOrEqual(t, weight, p.worst.of(v), "the quick bound is no bound")
+		require.LessOrEqual(t, estimate, p.worst.of(v), "the quick bound is no bound")
 
 		if hasOddKeys(&reader{bytes: wire}) {
 			return

@@ -28,7 +28,7 @@ type encoder struct {
 	depth int
 }
 
-func (e *encoder) value(p *plan, v reflect.Value) *fault {
+func (e *encoder) value(p *plan, v reflect.Value) *fieldError {
 	for hops := 0; p.shape == shapePointer || p.shape == shapeInterface; hops++ {
 		if hops == maxDepth {
 			return tooDeep()
@@ -66,7 +66,7 @@ func (e *encoder) value(p *plan, v reflect.Value) *fault {
 	return e.scalar(p, v)
 }
 
-func (e *encoder) scalar(p *plan, v reflect.Value) *fault {
+func (e *encoder) scalar(p *plan, v reflect.Value) *fieldError {
 	switch p.shape {
 	case shapeBool:
 		e.out = appendBool(e.out, v.Bool())
@@ -82,7 +82,7 @@ func (e *encoder) scalar(p *plan, v reflect.Value) *fault {
 	return nil
 }
 
-func (e *encoder) time(p *plan, v reflect.Value) *fault {
+func (e *encoder) time(p *plan, v reflect.Value) *fieldError {
 	t, _ := reflect.TypeAssert[time.Time](v)
 	var room [16]byte
 	b, err := t.AppendBinary(room[:0])
@@ -93,7 +93,7 @@ func (e *encoder) time(p *plan, v reflect.Value) *fault {
 	return nil
 }
 
-func (e *encoder) binary(p *plan, v reflect.Value) *fault {
+func (e *encoder) binary(p *plan, v reflect.Value) *fieldError {
 	b, err := marshalBinary(addressable(v).Addr().Interface().(encoding.BinaryMarshaler))
 	switch {
 	case err != nil:
@@ -111,7 +111,7 @@ func marshalBinary(m encoding.BinaryMarshaler) (b []byte, err error) {
 	return m.MarshalBinary()
 }
 
-func (e *encoder) list(p *plan, v reflect.Value) *fault {
+func (e *encoder) list(p *plan, v reflect.Value) *fieldError {
 	if p.elem.typ == byteType {
 		if p.shape == shapeArray {
 			v = addressable(v)
@@ -132,7 +132,7 @@ func (e *encoder) list(p *plan, v reflect.Value) *fault {
 	return nil
 }
 
-func (e *encoder) entries(p *plan, v reflect.Value) *fault {
+func (e *encoder) entries(p *plan, v reflect.Value) *fieldError {
 	if e.depth++; e.depth > maxDepth {
 		return tooDeep()
 	}
@@ -159,7 +159,7 @@ func (e *encoder) entries(p *plan, v reflect.Value) *fault {
 	return nil
 }
 
-func (e *encoder) fields(p *plan, v reflect.Value) *fault {
+func (e *encoder) fields(p *plan, v reflect.Value) *fieldError {
 	if e.depth++; e.depth > maxDepth {
 		return tooDeep()
 	}
@@ -197,11 +197,11 @@ func (e *encoder) fields(p *plan, v reflect.Value) *fault {
 }
 
 // delegate has go-msgpack encode v.
-func (e *encoder) delegate(p *plan, v reflect.Value) *fault {
+func (e *encoder) delegate(p *plan, v reflect.Value) *fieldError {
 	if p.typ == rawType { // go-msgpack refuses it too, but quotes it
 		return unsupported(p)
 	}
-	if p.coder == coderLibrary { // a rehearsal finds channels and cycles, and names the field
+	if p.coder == coderLibrary { // a trial encoding finds channels and cycles, and names the field
 		start, plain := len(e.out), *p
 		plain.coder = coderPlan
 		if f := e.value(&plain, v); f != nil {

@@ -138,7 +138,7 @@ func TestSparseAndSmallRowsAreWithinTheLimit(t *testing.T) {
 	assert.NoError(t, into[any](encoded(t, sentAllocs(1000))))
 }
 
-// The scale must not fall far short of what Go really allocates.
+// The size estimate must not fall far short of what Go really allocates.
 func TestWeightIsCloseToWhatIsAllocated(t *testing.T) {
 	numbers, rows := map[int]int{}, map[string]wide{}
 	for i := range 3000 {
@@ -156,11 +156,11 @@ func TestWeightIsCloseToWhatIsAllocated(t *testing.T) {
 		"small maps":  {arrayOf(3000, "\x81\xa1a\xa1b"), new([]map[string]string)},
 		"empty maps":  {arrayOf(3000, "\x80"), new([]map[string]string)},
 	} {
-		weight, f := weigh(c.wire, c.target)
+		estimate, f := estimateSize(c.wire, c.target)
 		require.Nil(t, f)
 		actual := allocated(func() { require.NoError(t, decodeDynamic(c.wire, c.target)) })
-		assert.Less(t, float64(actual), 1.25*weight, name)
-		assert.Greater(t, float64(actual), 0.5*weight, name)
+		assert.Less(t, float64(actual), 1.25*estimate, name)
+		assert.Greater(t, float64(actual), 0.5*estimate, name)
 	}
 }
 

@@ -65,12 +65,12 @@ var libraryDecoders = sync.Pool{New: func() any {
 	return &libraryDecoder{Decoder: msgpack.NewDecoderBytes([]byte{}, h), handle: h}
 }}
 
-// libraryDecode has go-msgpack decode value, which has been weighed.
+// libraryDecode has go-msgpack decode value, whose decoded size has been checked.
 func libraryDecode(value []byte, into any) (err error) {
 	defer recoverLibrary(&err)
 	d := libraryDecoders.Get().(*libraryDecoder)
 
-	// The lengths are known to be true. Left to doubt them, go-msgpack grows a
+	// The scanner has checked the lengths. Unless it is told to trust them, go-msgpack grows a
 	// long string in fixed steps, which takes quadratic time.
 	d.handle.MaxInitLen = len(value)
 
@@ -98,7 +98,7 @@ func emptyExtensionsIn(value []byte) (n int) {
 }
 
 // recoverLibrary, when deferred, catches the panics by which go-msgpack and
-// Selfers report errors. Encode and Decode would do so too, but take some for success.
+// Selfers report errors. Encode and Decode would do so too, but report some of them as success.
 func recoverLibrary(err *error) {
 	switch v := recover().(type) {
 	case nil:

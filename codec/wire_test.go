@@ -70,8 +70,8 @@ func decodeDynamic(wire []byte, into any) error {
 	return decode(v, planFor(target.Type()), target)
 }
 
-func weigh(wire []byte, into any) (float64, *fault) {
-	s := scale{reader: reader{bytes: wire}, limit: math.Inf(1)}
+func estimateSize(wire []byte, into any) (float64, *fieldError) {
+	s := sizeEstimator{reader: reader{bytes: wire}, limit: math.Inf(1)}
 	f := s.value(planFor(reflect.TypeOf(into).Elem()), false)
 	return s.total, f
 }

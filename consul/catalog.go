@@ -85,7 +85,7 @@ type ServiceRequest struct {
 	ServiceName string
 	// Tags keeps the instances that have all of them.
 	Tags []string `codec:"ServiceTags"`
-	// TagFilter must be true for Consul to heed Tags. The methods of [Client] set it.
+	// TagFilter must be true for Consul to apply Tags. The methods of [Client] set it.
 	TagFilter bool
 	NodeMeta  map[string]string `codec:"NodeMetaFilters"`
 	Filter    string

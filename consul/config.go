@@ -9,13 +9,13 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// Config says where the servers are and how to be admitted. Only Client.Servers
+// Config says where the servers are and how to authenticate. Only Client.Servers
 // is required. Printing a Config shows no token.
 type Config struct {
 	// Client holds the servers' RPC addresses, the timeouts, the logger and the
 	// hooks. Its Dialect is ignored.
 	Client client.Config
-	// Datacenter serves requests that name none. If it is empty, it is learned
+	// Datacenter is used for requests that name none. If it is empty, it is learned
 	// from the servers, or under TLS from the client's certificate.
 	Datacenter string
 	// Token is asked for the ACL token on each attempt: [credentials.Token],
@@ -26,7 +26,7 @@ type Config struct {
 	TLS credentials.TLS
 }
 
-var product = settings.Product{Dialect: rpc.Consul, Domain: "consul", RegionWord: "datacenter"}
+var product = settings.Product{Dialect: rpc.Consul, Domain: "consul", RegionTerm: "datacenter"}
 
 func (c Config) clientConfig() (client.Config, error) {
 	cfg, err := product.ClientConfig(c.Client, c.Datacenter, c.Token, c.TLS)

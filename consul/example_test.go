@@ -26,7 +26,7 @@ func ExampleClient_WatchHealth() {
 
 	for update, err := range c.WatchHealth(ctx, consul.ServiceRequest{ServiceName: "web"}) {
 		if err != nil {
-			log.Print(err) // the last update stands
+			log.Print(err) // keep using the last update
 			continue
 		}
 		for _, instance := range update.Reply.Instances {

@@ -31,7 +31,7 @@ func fakeConsul() (c *consul.Client, stop func()) {
 	}
 }
 
-// cleanups lets an example stand where clustertest expects a test.
+// cleanups lets an example take the place of the test that clustertest expects.
 type cleanups []func()
 
 func (*cleanups) Helper()                           {}

@@ -155,7 +155,7 @@ type KeyDeletePrefixRequest struct {
 }
 
 // KeyApplyRequest is any write to the store, as it travels. The reply means
-// something only for an operation that can lose, which then answers false.
+// something only for a check-and-set, where false means a conflict.
 type KeyApplyRequest struct {
 	query.NoWait
 	Scope

@@ -44,11 +44,11 @@ func readText(path string) (string, error) {
 	return plainLines.Replace(toUTF8(raw)), nil
 }
 
-// Marks go wherever they are, since joining two files leaves one in the middle.
+// Byte order marks are removed everywhere, since joining two files leaves one in the middle.
 var plainLines = strings.NewReplacer("\r\n", "\n", "\r", "\n", byteOrderMark, "")
 
 // toUTF8 decodes UTF-16, which Windows PowerShell writes by default. Tokens and
-// PEM begin with ASCII, so a zero byte gives the order away when no mark does.
+// PEM begin with ASCII, so a zero byte shows the byte order when there is no mark.
 func toUTF8(raw []byte) string {
 	var order binary.ByteOrder
 	switch {

@@ -20,7 +20,7 @@ func decodePEM(path, text string) ([]*pem.Block, error) {
 		tidy.WriteString(strings.TrimSpace(line) + "\n")
 	}
 	var blocks []*pem.Block
-	// Splitting also parts files that were joined without a final newline.
+	// Splitting also separates files that were joined without a final newline.
 	for i, part := range strings.Split(tidy.String(), pemBegin)[1:] {
 		block, _ := pem.Decode([]byte(pemBegin + part))
 		if block == nil {

@@ -13,7 +13,7 @@ import (
 
 // TLS names the PEM files of one side of a connection. They are read again for
 // each new connection, so renewing them needs no restart. While they cannot be
-// used, as when a new certificate is written before its key, the last good ones stand.
+// used, as when a new certificate is written before its key, the last good ones are used.
 type TLS struct {
 	// CAFile holds the authorities that the other side's certificate must come
 	// from. It may be a directory of such files. The system's are never trusted.
@@ -57,7 +57,7 @@ func (t TLS) Server(clientNames ...string) (func() (*tls.Config, error), error) 
 			Certificates: []tls.Certificate{*pair},
 			ClientCAs:    cas,
 			ClientAuth:   tls.RequireAndVerifyClientCert,
-			// Each connection has its own Config, so no ticket could be redeemed.
+			// Each connection has its own Config, so a session ticket could never be used.
 			SessionTicketsDisabled: true,
 			VerifyConnection: func(state tls.ConnectionState) error {
 				return requireName(state.PeerCertificates[0], clientNames)
@@ -131,7 +131,7 @@ func (f *tlsFiles) load() (*x509.CertPool, *tls.Certificate, error) {
 // clockSkew is how far the issuer's clock may be ahead of ours.
 const clockSkew = time.Minute
 
-// inDate says here what the other side would report only as "bad certificate".
+// inDate checks the certificate's dates, since the other side would report only "bad certificate".
 func inDate(path string, cert *x509.Certificate) error {
 	switch now := time.Now(); {
 	case now.After(cert.NotAfter):

@@ -14,7 +14,7 @@ import (
 // and safe for concurrent use: thousands of polls may retry at once.
 type TokenSource func(context.Context) (Secret, error)
 
-// Token returns a source that always gives value, less any space around it.
+// Token returns a source that always gives value, without any space around it.
 func Token(value string) TokenSource {
 	token := Secret(strings.TrimSpace(value))
 	return func(context.Context) (Secret, error) { return token, nil }
@@ -22,7 +22,7 @@ func Token(value string) TokenSource {
 
 // TokenFile returns a source that reads the token from a file each time it is
 // asked; callers that arrive together share one read. While the file is missing
-// or holds no token, as in the middle of a renewal, the last good token stands.
+// or holds no token, as in the middle of a renewal, the last good token is used.
 func TokenFile(path string) TokenSource {
 	return newTokenFile(func() (Secret, error) { return readToken(path) }).get
 }
@@ -59,7 +59,7 @@ func (f *tokenFile) get(ctx context.Context) (Secret, error) {
 
 var (
 	uuid = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
-	// Visible ASCII, less what gives away JSON or NAME=value. Base64 may end in "=".
+	// Visible ASCII, except characters that suggest JSON or NAME=value. Base64 may end in "=".
 	bareToken = regexp.MustCompile(`^[^[:^graph:]"=]+=*$`)
 )
 

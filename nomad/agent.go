@@ -68,7 +68,7 @@ type NodeStatusRequest struct {
 	Status string
 }
 
-// NodeUpdateReply tells a node when to send its next heartbeat, and where it can.
+// NodeUpdateReply tells a node when to send its next heartbeat, and which servers it can use.
 type NodeUpdateReply struct {
 	Index         uint64        // 0 if nothing changed
 	HeartbeatTTL  time.Duration // the next heartbeat is due within this

@@ -54,8 +54,8 @@ func Watch[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client, m r
 // [client.Watch] says when it yields an error and when it ends.
 type Updates[Reply any] = iter.Seq2[client.Update[Reply], error]
 
-// goesOn yields err as [client.Watch] would, and reports whether the loop goes on.
-func goesOn[T any](ctx context.Context, err error, yield func(T, error) bool) bool {
+// yieldError yields err as [client.Watch] would, and reports whether the loop goes on.
+func yieldError[T any](ctx context.Context, err error, yield func(T, error) bool) bool {
 	var zero T
 	return ctx.Err() == nil && yield(zero, err) && !errors.Is(err, rpc.ErrClosed)
 }

@@ -9,16 +9,16 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// Config says where the servers are and how to be admitted. Only Client.Servers
+// Config says where the servers are and how to authenticate. Only Client.Servers
 // is required. Printing a Config shows no token.
 type Config struct {
 	// Client holds the servers' RPC addresses, the timeouts, the logger and the
 	// hooks. Its Dialect is ignored.
 	Client client.Config
-	// Region serves requests that name none. If it is empty, it is learned from
+	// Region is used for requests that name none. If it is empty, it is learned from
 	// the servers, or under TLS from the client's certificate.
 	Region string
-	// Namespace serves requests that name none. Empty means "default".
+	// Namespace is used for requests that name none. Empty means "default".
 	Namespace string
 	// Token is asked for the ACL token on each attempt: [credentials.Token],
 	// [credentials.TokenFile], or a function of your own.
@@ -28,7 +28,7 @@ type Config struct {
 	TLS credentials.TLS
 }
 
-var product = settings.Product{Dialect: rpc.Nomad, Domain: "nomad", RegionWord: "region", MutualOnly: true}
+var product = settings.Product{Dialect: rpc.Nomad, Domain: "nomad", RegionTerm: "region", MutualOnly: true}
 
 func (c Config) clientConfig() (client.Config, error) {
 	cfg, err := product.ClientConfig(c.Client, c.Region, c.Token, c.TLS)

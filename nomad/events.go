@@ -17,8 +17,8 @@ import (
 // EventStream is the method beneath [Client.Events].
 var EventStream = rpc.Stream[EventStreamRequest, EventFrame]("Event.Stream")
 
-// ErrEventGap means that events may have been lost. Whoever keeps state from
-// events should read it afresh. The stream goes on.
+// ErrEventGap means that events may have been lost. A caller that builds state from events
+// should read that state again. The stream goes on.
 var ErrEventGap = errors.New("nomad: events may have been lost")
 
 // Topic is a kind of event. Servers have more than are named here.
@@ -105,7 +105,7 @@ func (c *Client) Events(ctx context.Context, sel EventSelector) iter.Seq2[Event,
 			if err == nil {
 				events, err = cursor.advance(message)
 			}
-			if err != nil && !goesOn(ctx, err, yield) {
+			if err != nil && !yieldError(ctx, err, yield) {
 				return
 			}
 			for _, event := range events {

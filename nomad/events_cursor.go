@@ -13,7 +13,8 @@ import (
 const (
 	// maxEventsPerIndex bounds what a cursor remembers. Past it, resuming reports a gap.
 	maxEventsPerIndex = 1 << 18
-	// catchUpHeartbeats is how long a server that is behind has to bring proof: 2 minutes.
+	// catchUpHeartbeats is how long a server that is behind may take to send the cursor's events
+	// again: 2 minutes.
 	catchUpHeartbeats = 4
 )
 
@@ -28,10 +29,10 @@ type eventCursor struct {
 	opened    bool
 
 	// The rest is about the present opening.
-	repeats    map[eventID]int // the delivered events that have not come again yet
-	unproven   bool            // events may be missing, and the caller has not been told
-	behind     bool            // the server is catching up with index
-	heartbeats int             // since the first frame
+	repeats     map[eventID]int // the delivered events that have not come again yet
+	gapPossible bool            // events may be missing, and the caller has not been told
+	behind      bool            // the server is catching up with index
+	heartbeats  int             // since the first frame
 }
 
 // eventID tells apart the events of one index. Their positions would not, as
@@ -56,7 +57,7 @@ func newEventCursor(after uint64, leaderHasReached func(uint64) (bool, error)) *
 func (c *eventCursor) advance(message client.Message[EventFrame]) ([]Event, error) {
 	if message.First {
 		c.repeats = maps.Clone(c.delivered)
-		c.unproven = c.opened || c.index > 0
+		c.gapPossible = c.opened || c.index > 0
 		c.opened, c.behind, c.heartbeats = true, false, 0
 	}
 	var batch eventBatch
@@ -74,7 +75,7 @@ func (c *eventCursor) advance(message client.Message[EventFrame]) ([]Event, erro
 	case batch.Index < c.index:
 		return c.older(batch)
 	case batch.Index == c.index && c.delivered == nil:
-		c.unproven = false
+		c.gapPossible = false
 		return nil, nil
 	case batch.Index == c.index:
 		batch.Events = slices.DeleteFunc(batch.Events, c.repeated)
@@ -83,7 +84,7 @@ func (c *eventCursor) advance(message client.Message[EventFrame]) ([]Event, erro
 	return c.deliver(batch), err
 }
 
-// heartbeat ends the wait for proof, since a server replays what it holds at once.
+// heartbeat ends the wait for a repeated event, since a server replays what it holds at once.
 func (c *eventCursor) heartbeat() error {
 	if c.heartbeats++; c.behind && c.heartbeats < catchUpHeartbeats {
 		return nil
@@ -103,11 +104,11 @@ func (c *eventCursor) older(batch eventBatch) ([]Event, error) {
 	}
 	if reached {
 		c.behind = true
-		c.unproven = c.unproven && c.delivered != nil
+		c.gapPossible = c.gapPossible && c.delivered != nil
 		return nil, nil
 	}
 	err = fmt.Errorf("%w: the cluster's index went back from %d to %d", ErrEventGap, c.index, batch.Index)
-	c.unproven = false
+	c.gapPossible = false
 	return c.deliver(batch), err
 }
 
@@ -117,16 +118,16 @@ func (c *eventCursor) repeated(event Event) bool {
 		return false
 	}
 	c.repeats[event.id()]--
-	c.unproven = c.unproven && len(c.delivered) >= maxEventsPerIndex
+	c.gapPossible = c.gapPossible && len(c.delivered) >= maxEventsPerIndex
 	return true
 }
 
-// gap returns an error the first time that an opening is found to lack proof.
+// gap returns an error if events may be missing, at most once for each opening of the stream.
 func (c *eventCursor) gap() error {
-	if !c.unproven {
+	if !c.gapPossible {
 		return nil
 	}
-	c.unproven = false
+	c.gapPossible = false
 	return fmt.Errorf("%w after index %d", ErrEventGap, c.index)
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // A stream is served by whichever server the client is on, and is never forwarded.
-// leaderProbe puts to the leader the questions that such a server can get wrong.
+// leaderProbe asks the leader the questions that such a server can get wrong.
 // It reads items that do not exist: the answer is small, and has the table's index.
 type leaderProbe struct {
 	client *Client
@@ -76,7 +76,7 @@ func (p leaderProbe) hasReached(ctx context.Context, index uint64) (bool, error)
 	for _, table := range eventTables {
 		meta, err := p.ask(ctx, table)
 		switch {
-		case refusedForGood(err):
+		case isPermanentRefusal(err):
 			refusals = append(refusals, err)
 		case err != nil:
 			return false, err
@@ -85,14 +85,14 @@ func (p leaderProbe) hasReached(ctx context.Context, index uint64) (bool, error)
 		}
 	}
 	if len(refusals) == len(eventTables) {
-		return false, refusals[0] // the leader has said nothing either way
+		return false, refusals[0] // the leader refused every probe, so the answer is unknown
 	}
 	return false, nil
 }
 
-// refusedForGood reports whether a table is closed to the caller, or absent from
+// isPermanentRefusal reports whether a table is closed to the caller, or absent from
 // this cluster. Either way, none of the caller's events came from it.
-func refusedForGood(err error) bool {
+func isPermanentRefusal(err error) bool {
 	answer, ok := errors.AsType[*rpc.ServerError](err)
 	return ok && !errors.Is(err, rpc.ErrUnavailable) &&
 		(answer.Class == nil || errors.Is(answer, rpc.ErrPermissionDenied) || errors.Is(answer, rpc.ErrUnknownMethod))

@@ -26,7 +26,7 @@ func poll(ctx context.Context, index uint64) error {
 	defer c.Close()
 
 	req := nomad.ListRequest{Options: query.Options{MinQueryIndex: index, MaxQueryTime: 5 * time.Minute}}
-	reply, err := c.Jobs(ctx, req) // returns at a change or in five minutes, whatever happens to servers
+	reply, err := c.Jobs(ctx, req) // returns at a change or in five minutes, even if its server fails
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func Example() {
 
 	for update, err := range c.WatchJobs(ctx, nomad.ListRequest{Filter: `Status == "running"`}) {
 		if err != nil {
-			log.Print(err) // the last list stands, and the watch goes on
+			log.Print(err) // keep using the last list; the watch goes on
 			continue
 		}
 		fmt.Println(len(update.Reply.Jobs), "jobs are running")

@@ -33,7 +33,7 @@ type ServiceSelector struct {
 
 // ServiceSnapshot is every chosen instance of every service.
 type ServiceSnapshot struct {
-	// Index is a floor: nothing in the snapshot is older.
+	// Index is a lower bound: nothing in the snapshot is older.
 	Index uint64
 	// Services is sorted by namespace and name. Each has at least one instance.
 	Services []Service
@@ -50,9 +50,9 @@ type Service struct {
 // and another whenever the contents, indexes aside, differ from the last. Each is
 // complete, and is the consumer's to keep or change.
 //
-// After an error the last snapshot stands, and the watch goes on; it ends as
+// After an error, keep using the last snapshot: the watch goes on. It ends as
 // [client.Watch] does. [client.OnConfirm] tells when servers answer again. It fires
-// before the services are read, so an error that follows it takes it back.
+// before the services are read, so if an error follows it, the snapshot was not confirmed.
 //
 // It parks one poll, however many services there are. Each change to the registry
 // costs one read for each chosen service; [client.MinInterval] limits how often.
@@ -62,10 +62,10 @@ func WatchServices(ctx context.Context, c *Client, sel ServiceSelector, opts ...
 		w := serviceWatch{client: c, selector: sel, opts: opts}
 		for {
 			err := w.follow(ctx, yield)
-			if err == nil || !goesOn(ctx, err, yield) {
+			if err == nil || !yieldError(ctx, err, yield) {
 				return
 			}
-			// The list may never change again, so it cannot be left to prompt the next try.
+			// Retry on a timer, since the list may never change again.
 			select {
 			case <-time.After(snapshotPause):
 			case <-ctx.Done():
@@ -158,7 +158,7 @@ func (w *serviceWatch) read(ctx context.Context, service *Service) error {
 	req.Namespace = service.Namespace
 	reply, err := w.client.Service(ctx, req)
 	if err == nil && req.AllowStale && reply.Index < w.index {
-		// It is behind by one write, which passes for "nothing changed". Ask the leader.
+		// The server is behind by one write, which looks like "nothing changed". Ask the leader.
 		req.Options = query.Options{}
 		reply, err = w.client.Service(ctx, req)
 	}

@@ -13,6 +13,8 @@ type Options struct {
 	// MaxQueryTime is how long to wait. 0 means 5 minutes.
 	MaxQueryTime time.Duration
 	// AllowStale lets any server answer from its own state, not only the leader.
+	// The client still asks the leader to confirm an answer that is empty, older than
+	// MinQueryIndex, or a permission denied.
 	AllowStale bool
 }
 

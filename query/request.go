@@ -11,7 +11,8 @@ type Request interface {
 	SetTimeToBlock(time.Duration)
 }
 
-// Blocking is a request that can wait for an index to pass. Embed [Options] to implement it.
+// Blocking is a request that can wait until the data's index is greater than its own. Embed
+// [Options] to implement it.
 type Blocking interface {
 	Request
 	QueryOptions() *Options

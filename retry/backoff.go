@@ -20,8 +20,8 @@ type Backoff struct {
 }
 
 // Pause is how long to wait after a number of failures in a row. After the first
-// it is 0, so that a failover is immediate. Later ones are drawn from the upper
-// half of their step, which spreads clients out and never lets one spin.
+// it is 0, so that a failover is immediate. Later pauses are random, between half and all of a
+// limit that doubles. That spreads clients out, and no pause is near zero.
 func (b Backoff) Pause(failures int) time.Duration {
 	if failures <= 1 {
 		return 0

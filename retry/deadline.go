@@ -13,7 +13,7 @@ type Deadline struct {
 
 // NewDeadline fixes T at start + wait. Slack is how much of a server's jitter is
 // accepted past T; grace is how long past T the poll may look for a server.
-// If slack would use up all of grace, grace counts from its end instead.
+// If slack would use up all of grace, grace counts from T + slack instead.
 // Negative durations count as 0.
 func NewDeadline(start time.Time, wait, slack, grace time.Duration) Deadline {
 	slack, grace = clamp(slack), clamp(grace)

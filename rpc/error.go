@@ -13,7 +13,7 @@ import (
 // became of a write: [OutcomeOf] does.
 var (
 	// ErrUnavailable means that no server answered in time, or that a write lost
-	// its server. The last cause is wrapped beside it.
+	// its server. The error also wraps the last cause.
 	ErrUnavailable = errors.New("unavailable")
 	// ErrNoLeader means that the server knew of no leader, or lost it.
 	ErrNoLeader = errors.New("no leader")
@@ -23,9 +23,9 @@ var (
 	ErrPermissionDenied = errors.New("permission denied")
 	// ErrUnknownMethod means that the server lacks the method; it may be too old.
 	ErrUnknownMethod = errors.New("unknown method")
-	// ErrConflict means that a check-and-set found another index than it was given.
+	// ErrConflict means that a check-and-set found a different index from the one it was given.
 	ErrConflict = errors.New("check-and-set conflict")
-	// ErrTooLarge means that a message passed a limit on bytes, depth or decoded size.
+	// ErrTooLarge means that a message exceeded a limit on bytes, depth or decoded size.
 	ErrTooLarge = codec.ErrTooLarge
 	// ErrMalformed means that a message broke the protocol, or did not fit its type.
 	ErrMalformed = codec.ErrMalformed

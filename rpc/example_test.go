@@ -28,7 +28,7 @@ type PutReply struct{ Index uint64 }
 func Example() {
 	var (
 		get = rpc.Query[GetRequest, GetReply]("KV.Get") // may block; safe to repeat
-		put = rpc.Write[PutRequest, PutReply]("KV.Put") // repeated only if proven not applied
+		put = rpc.Write[PutRequest, PutReply]("KV.Put") // retried only if it certainly was not applied
 	)
 	fmt.Println(get.Name(), put.Name())
 	// Output: KV.Get KV.Put

@@ -38,7 +38,7 @@ func (method[Req, Reply]) declared(*Req, *Reply) {} //nolint:unused // it implem
 
 // QueryMethod is a [Method] that may block, and so can be watched.
 type QueryMethod[Req, Reply any] struct {
-	name *string // a lone pointer becomes a Method without an allocation
+	name *string // a struct of one pointer converts to a Method without an allocation
 }
 
 // Name is the method's name on the wire.
@@ -84,8 +84,8 @@ func Read[Req, Reply any, PReq interface {
 	return method[Req, Reply]{name, KindRead}
 }
 
-// Write declares a method that changes something. It never blocks, and is
-// repeated only with proof that it was not applied: see [OutcomeOf].
+// Write declares a method that changes something. It never blocks, and is retried only if it
+// certainly was not applied: see [OutcomeOf].
 func Write[Req, Reply any, PReq interface {
 	*Req
 	query.Request

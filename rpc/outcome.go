@@ -6,11 +6,11 @@ import "errors"
 type Outcome int
 
 const (
-	// Unknown means that the write may have applied, or may still.
+	// Unknown means that the write may have been applied, or may be applied later.
 	Unknown Outcome = iota
 	// Applied means that a server acknowledged the write.
 	Applied
-	// NotApplied is said only with proof: no byte of the request was handed to a
+	// NotApplied means that the write certainly was not applied: no byte of the request was handed to a
 	// connection, or a server refused it before committing anything.
 	NotApplied
 )
@@ -28,8 +28,8 @@ func (o Outcome) String() string {
 }
 
 // OutcomeOf reports what became of the write that returned err. After
-// [NotApplied] it is safe to send it again. After [Unknown], settle it with
-// check-and-set: reading the state back is not enough, as the write can land later.
+// [NotApplied] it is safe to send it again. After [Unknown], repeat it only with
+// check-and-set. Reading the state back is not enough, as the write can be applied later.
 func OutcomeOf(err error) Outcome {
 	if err == nil {
 		return Applied

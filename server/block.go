@@ -17,11 +17,11 @@ const (
 // read now and after each change of index, until the reply's Index is greater than
 // opts.MinQueryIndex or the wait has ended, and returns the last reply.
 //
-// If read leaves the reply's Index at 0, it gets that of index. Set it to that of
-// the item that was read, and polls sleep through changes to other items.
+// If read leaves the reply's Index at 0, Block sets it to the value of index. If read sets it
+// to the index of the item that it read, changes to other items do not end the poll.
 //
 // The wait is capped at [Config].MaxWait, and up to a sixteenth is added so that
-// polls drift apart. Block fails when the client goes or the server shuts down.
+// polls drift apart. Block fails when the client cancels or disconnects, or when the server shuts down.
 func Block[Reply any, PReply interface {
 	*Reply
 	query.Reply

@@ -58,7 +58,7 @@ func (c *call) serveNext() {
 		c.broken = true
 		if errors.Is(err, rpc.ErrMalformed) || errors.Is(err, rpc.ErrTooLarge) {
 			c.seq, c.method = c.seq+1, nil // the number that a client would have used
-			c.fail(c.word(Refuse(fmt.Errorf("cannot read the header: %w", err))))
+			c.fail(c.formatError(Refuse(fmt.Errorf("cannot read the header: %w", err))))
 		}
 		return
 	}
@@ -76,11 +76,11 @@ func (c *call) serveNext() {
 	switch {
 	case err != nil:
 		c.broken = true
-		c.fail(c.word(Refuse(fmt.Errorf("cannot read the request: %w", err))))
+		c.fail(c.formatError(Refuse(fmt.Errorf("cannot read the request: %w", err))))
 	case c.route == nil:
 		c.fail(fmt.Sprintf("rpc: can't find method %.200s", c.method))
 	case c.server.stopping.Err() != nil:
-		c.fail(c.word(Refuse(errShuttingDown)))
+		c.fail(c.formatError(Refuse(errShuttingDown)))
 	default:
 		if failure := c.run(body); failure != "" && !c.answered {
 			c.fail(failure)
@@ -88,12 +88,13 @@ func (c *call) serveNext() {
 	}
 }
 
-// run returns the text of the handler's error, since a faulty error can panic too.
+// run calls the handler. It returns the error as text, so that a panic in an Error method is
+// recovered here too.
 func (c *call) run(body codec.Value) (failure string) {
 	s := c.server
 	defer s.calls.Add(-1)
 	if s.calls.Add(1) > int64(s.config.MaxCalls) {
-		return c.word(errTooManyCalls)
+		return c.formatError(errTooManyCalls)
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
@@ -104,12 +105,14 @@ func (c *call) run(body codec.Value) (failure string) {
 		}
 	}()
 	if err := c.route.serve(ctx, c, body); err != nil {
-		return c.word(err)
+		return c.formatError(err)
 	}
 	return ""
 }
 
-func (c *call) word(err error) string { return c.server.spec.Word(err, errors.As(err, new(refusal))) }
+func (c *call) formatError(err error) string {
+	return c.server.spec.FormatError(err, errors.As(err, new(refusal)))
+}
 
 // startReply returns a buffer with the header that must precede the next body, if any must.
 func (c *call) startReply(failure string) *transport.Buffer {

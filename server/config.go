@@ -16,13 +16,13 @@ type Config struct {
 	Dialect rpc.Dialect
 	// TLS, if set, is required of every client. It is called for each connection, so certificates can rotate.
 	TLS func() (*tls.Config, error)
-	// Logger hears of panics and of clients that break the protocol. The default is silence.
+	// Logger records panics and clients that break the protocol. By default nothing is logged.
 	Logger rpc.Logger
 	// MaxWait caps the wait of a blocking query, before jitter. The default is 5 minutes.
 	MaxWait time.Duration
 	// MaxRequestBytes refuses larger requests with [rpc.ErrTooLarge]. The default is 16 MiB.
 	MaxRequestBytes int
-	// MaxConns closes further connections at once. The default is 10,000.
+	// MaxConns limits open connections. Further ones are closed at once. The default is 10,000.
 	MaxConns int
 	// MaxCalls bounds the calls in flight, parked polls included. Further ones are
 	// refused with [rpc.ErrRateLimited], which clients retry. The default is 100,000.

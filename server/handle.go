@@ -21,19 +21,20 @@ type routeKey struct {
 type route struct {
 	method []byte
 	serve  func(context.Context, *call, codec.Value) error
-	// lastSize is that of the last reply, so that the next, if large, need not grow step by step.
+	// lastSize is the size of the last reply. The next reply's buffer starts that large.
 	lastSize atomic.Int64
 }
 
-// Handle mounts the handler of a method; the server may be serving already. It
-// panics if the method has one.
+// Handle mounts the handler of a method; the server may be serving already. It panics if the
+// method already has a handler.
 //
-// Handlers run concurrently. The context ends when the client gives the call up or
-// is lost. A nil reply is sent as an empty one, and a panic becomes the call's error.
+// Handlers run concurrently. The context ends when the client cancels the call or its
+// connection is lost. A nil reply is sent as an empty one, and a panic becomes the call's
+// error.
 //
-// The client receives an error's text. If the error wraps one of package rpc's, so
-// does the client's; and a text of Nomad's or Consul's, such as "No cluster leader",
-// means what it means from them. See [Refuse] for errors from writes.
+// The client receives an error's text. If the error wraps one of package rpc's, so does the
+// client's. An error text of Nomad or Consul, such as "No cluster leader", is treated as if
+// they had sent it. See [Refuse] for errors from writes.
 func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler func(context.Context, *Req) (*Reply, error)) {
 	s.mount(dialect.CallStream, method.Name(), handler != nil, func(ctx context.Context, c *call, body codec.Value) error {
 		req, err := decodeRequest[Req](c, body)

@@ -3,7 +3,7 @@ package server
 import "sync"
 
 // Index is the version of some data, which polls wait on. The zero value is
-// ready, and stands at 1: the index of an empty state. It is safe for concurrent use.
+// ready, and has the value 1, the index of an empty state. It is safe for concurrent use.
 //
 // Change the data first and the index second, so that no poll pairs a new index
 // with old data.

@@ -25,10 +25,10 @@ type Server struct {
 	acceptor transport.Acceptor
 	routes   atomic.Pointer[map[routeKey]*route] // replaced, never changed
 
-	stopping context.Context // ends when Shutdown or Close begins
-	stop     context.CancelFunc
-	closed   context.Context // ends when connections are to be cut
-	cut      context.CancelFunc
+	stopping   context.Context // ends when Shutdown or Close begins
+	stop       context.CancelFunc
+	closed     context.Context // ends when connections are to be closed
+	closeConns context.CancelFunc
 
 	calls atomic.Int64
 	conns atomic.Int64
@@ -51,7 +51,7 @@ func New(config Config) (*Server, error) {
 	s := &Server{config: config, spec: spec, acceptor: transport.Acceptor{Spec: spec, TLS: config.TLS, MaxStreams: maxStreams}}
 	s.routes.Store(&map[routeKey]*route{})
 	s.stopping, s.stop = context.WithCancel(context.Background())
-	s.closed, s.cut = context.WithCancel(context.Background())
+	s.closed, s.closeConns = context.WithCancel(context.Background())
 	return s, nil
 }
 
@@ -61,7 +61,7 @@ func (s *Server) Serve(listener net.Listener) error {
 	if listener == nil {
 		return errors.New("server: the listener is nil")
 	}
-	if !s.enlist() {
+	if !s.addWorker() {
 		listener.Close()
 		return nil
 	}
@@ -95,8 +95,8 @@ func isTemporary(err error) bool {
 	return errors.As(err, &temporary) && temporary.Temporary()
 }
 
-// enlist adds a worker, unless the server is stopping.
-func (s *Server) enlist() bool {
+// addWorker adds a worker, unless the server is stopping.
+func (s *Server) addWorker() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopping.Err() != nil {

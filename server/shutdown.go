@@ -10,18 +10,18 @@ import (
 )
 
 const (
-	// farewell is how long a connection without calls stays open for its client to
-	// leave. A write that crosses the news of the shutdown is refused meanwhile,
-	// where a closed connection would leave it in doubt.
-	farewell      = time.Second
-	farewellCheck = 50 * time.Millisecond
+	// shutdownLinger is how long a connection without calls stays open for its client to
+	// leave. A write sent before the client learned of the shutdown is then refused. On a closed
+	// connection its outcome would be unknown.
+	shutdownLinger   = time.Second
+	lingerCheckEvery = 50 * time.Millisecond
 )
 
 var errShuttingDown = fmt.Errorf("the server is shutting down: %w", rpc.ErrUnavailable)
 
 // Shutdown stops the server gracefully. It closes the listeners, asks clients to
 // move, releases the polls parked in [Block], refuses new calls, and waits for the
-// others to be answered. If ctx ends first it cuts all connections, and returns
+// others to be answered. If ctx ends first it closes all connections, and returns
 // the context's error without waiting for handlers.
 func (s *Server) Shutdown(ctx context.Context) error {
 	if ctx == nil {
@@ -33,7 +33,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		s.workers.Wait()
 		close(ended)
 	}()
-	defer s.cut()
+	defer s.closeConns()
 	select {
 	case <-ended:
 		return nil
@@ -42,10 +42,10 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	}
 }
 
-// Close stops the server at once. It cuts all connections, which cancels the
-// handlers' contexts, and waits for the handlers; so a handler must not call it.
+// Close stops the server at once. It closes all connections, which cancels the handlers'
+// contexts. It waits for the handlers, so a handler must not call it.
 func (s *Server) Close() error {
-	s.cut()
+	s.closeConns()
 	s.beginStopping()
 	s.workers.Wait()
 	return nil
@@ -69,9 +69,9 @@ func (s *Server) endWithServer(p *peer) {
 		return
 	}
 	p.GoAway()
-	check := time.NewTicker(farewellCheck)
+	check := time.NewTicker(lingerCheckEvery)
 	defer check.Stop()
-	for lastBusy := time.Now(); time.Since(lastBusy) < farewell; {
+	for lastBusy := time.Now(); time.Since(lastBusy) < shutdownLinger; {
 		select {
 		case <-p.Done():
 			return

@@ -20,7 +20,7 @@ const (
 
 // agent keeps one node in the cluster.
 //
-// The client sends a write again only with proof that it was not applied. Each
+// The client retries a write only if it certainly was not applied. Each
 // write here states a whole value and does no harm twice, so the agent also
 // repeats those whose outcome is unknown.
 type agent struct {
@@ -33,7 +33,7 @@ type agent struct {
 // run returns when ctx has ended and the node has left, or if servers refuse the node.
 func (a *agent) run(ctx context.Context) error {
 	var ttl time.Duration
-	err := a.persist(ctx, "register", func() (err error) {
+	err := a.retryWrite(ctx, "register", func() (err error) {
 		ttl, err = a.register(ctx)
 		return err
 	})
@@ -72,12 +72,12 @@ func (a *agent) setStatus(ctx context.Context, status string) (ttl time.Duration
 }
 
 func (a *agent) heartbeat(ctx context.Context, ttl time.Duration) {
-	// A heartbeat is never abandoned, or it could land after the node has left.
+	// A heartbeat is never abandoned, or it could be applied after the node has left.
 	whole := context.WithoutCancel(ctx)
 	for sleep(ctx, max(ttl/2, retryPause)) {
 		var err error
 		ttl, err = a.setStatus(whole, "ready")
-		if err != nil && !passing(err) {
+		if err != nil && !isOutage(err) {
 			// Servers forget a node that was down for long, or that a restore predates.
 			a.log.Warn("heartbeat refused; registering again", "error", err)
 			ttl, err = a.register(whole)
@@ -93,8 +93,8 @@ func (a *agent) heartbeat(ctx context.Context, ttl time.Duration) {
 func (a *agent) leave(ctx context.Context, w *work) error {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
-	reportErr := a.persist(ctx, "report", func() error { return w.report(ctx) })
-	leaveErr := a.persist(ctx, "leave", func() error {
+	reportErr := a.retryWrite(ctx, "report", func() error { return w.report(ctx) })
+	leaveErr := a.retryWrite(ctx, "leave", func() error {
 		_, err := a.setStatus(ctx, "down")
 		return err
 	})
@@ -104,14 +104,14 @@ func (a *agent) leave(ctx context.Context, w *work) error {
 	return errors.Join(reportErr, leaveErr)
 }
 
-// persist repeats write through outages, until ctx ends.
-func (a *agent) persist(ctx context.Context, what string, write func() error) error {
+// retryWrite repeats write through outages, until ctx ends.
+func (a *agent) retryWrite(ctx context.Context, what string, write func() error) error {
 	for {
 		err := write()
 		if err == nil {
 			return nil
 		}
-		if !passing(err) || !sleep(ctx, retryPause) {
+		if !isOutage(err) || !sleep(ctx, retryPause) {
 			return fmt.Errorf("%s: %w", what, err)
 		}
 		a.log.Warn("trying again to "+what, "error", err)
@@ -121,8 +121,8 @@ func (a *agent) persist(ctx context.Context, what string, write func() error) er
 // scope is that of a registered node's calls.
 func (a *agent) scope() nomad.Scope { return nomad.Scope{AuthToken: a.node.SecretID} }
 
-// passing reports whether err is an outage, and not an answer.
-func passing(err error) bool {
+// isOutage reports whether err is an outage, and not an answer.
+func isOutage(err error) bool {
 	return errors.Is(err, rpc.ErrUnavailable) || errors.Is(err, rpc.ErrNoLeader)
 }
 

@@ -1,6 +1,6 @@
 // Command agent is the loop of a Nomad node's agent: it registers a node, sends
 // heartbeats, watches for the node's work, reports on it, and leaves cleanly on
-// an interrupt. It stays right while servers fail.
+// an interrupt. It keeps going through the failure of servers.
 //
 // It only logs the work that it is given, and runs nothing. Point it at a test
 // cluster, since a scheduler will place real jobs on it:

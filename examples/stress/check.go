@@ -122,7 +122,7 @@ func (c *checker) whyMissed(p poll) string {
 		}
 	}
 
-	// A change is news as of the poll's start; "unchanged" speaks for its whole wait.
+	// A changed reply must be current as of the poll's start, and an unchanged one as of its deadline.
 	asOf := p.from
 	if !p.changed() {
 		asOf = max(asOf, min(p.deadline(), p.to)-inTransit)
@@ -133,7 +133,7 @@ func (c *checker) whyMissed(p poll) string {
 	return ""
 }
 
-// whyWrong finds what no true history of the writes could have replied, or returns "".
+// whyWrong says why no order of the writes could have given the reply, or returns "".
 func (c *checker) whyWrong(p poll) string {
 	got := p.reply
 	if got.index < p.minIndex {

@@ -17,7 +17,7 @@ const (
 	// freezeFor outlasts KeepAlive, so that clients must notice and move.
 	freezeFor = keepAlive + time.Second
 	// failoverHold is how long a leader stays frozen after its successor's first
-	// write. A poll that has not heard of the write by then was blind.
+	// write. A poll that has not returned by then has missed the write.
 	failoverHold = 5 * time.Second
 )
 

@@ -13,7 +13,7 @@ const (
 )
 
 // probeLeader times the periods in which no running server says that it leads.
-// It asks over HTTP, so a fault in the client cannot excuse itself.
+// It asks over HTTP, so a bug in the client cannot affect the result.
 func (r *run) probeLeader(ctx context.Context, c *localcluster.Cluster) {
 	var lastSeen time.Duration
 	for {
@@ -49,7 +49,7 @@ func awaitLeader(ctx context.Context, c *localcluster.Cluster) *localcluster.Ser
 	}
 }
 
-// stillLeads takes a running leader that is slow to answer for a leader, or a
+// stillLeads counts a running leader as the leader even if it is slow to answer. Otherwise a
 // busy machine would excuse late polls.
 func stillLeads(ctx context.Context, c *localcluster.Cluster, leader *localcluster.Server) bool {
 	if !leader.Up() {

@@ -134,7 +134,7 @@ func (r *run) showProgress(ctx context.Context) {
 
 func (r *run) now() time.Duration { return time.Since(r.start) }
 
-// record gives f the history to itself.
+// record runs f with the history locked.
 func (r *run) record(f func(*history)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

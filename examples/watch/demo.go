@@ -164,7 +164,7 @@ func listKeys(apps map[string]app, req *consul.KeyListRequest) (*consul.KeyListR
 
 func (a app) password() string { return fmt.Sprint("secret-", a.index) }
 
-// cleanups lets a program stand where clustertest expects a test.
+// cleanups lets a program take the place of the test that clustertest expects.
 type cleanups []func()
 
 func (*cleanups) Helper()                           {}

@@ -10,7 +10,7 @@
 //
 // With -out FILE, "watch services" keeps a file of addresses, one instance to a
 // line or as JSON. The file is replaced atomically, and only when its contents
-// change. Its modification time is when a server last vouched for it. Through an
+// change. Its modification time is when a server last confirmed it. Through an
 // outage it stays as it is, and each warning says how old it is.
 //
 // Variables and keys often hold secrets, so values are printed only with -values.

@@ -55,7 +55,7 @@ func (f *addressFile) format(addresses []address) string {
 	}
 	var text strings.Builder
 	for _, a := range addresses {
-		fmt.Fprintln(&text, word(a.Namespace), word(a.Service), word(a.Address))
+		fmt.Fprintln(&text, quoteIfNeeded(a.Namespace), quoteIfNeeded(a.Service), quoteIfNeeded(a.Address))
 	}
 	return text.String()
 }
@@ -83,7 +83,7 @@ func (f *addressFile) createTemp() (*os.File, error) {
 	return os.CreateTemp(filepath.Dir(f.path), "."+filepath.Base(f.path)+".*")
 }
 
-// age is how long ago a server vouched for the file, in this run or an earlier one.
+// age is how long ago a server confirmed the file, in this run or an earlier one.
 func (f *addressFile) age() (_ time.Duration, exists bool) {
 	if f == nil {
 		return 0, false

@@ -59,10 +59,10 @@ func (p *printer) print(items map[string]fields) error {
 }
 
 func (c change) text() string {
-	line := fmt.Sprintf("%s %-7s %s", c.Time.Format(time.TimeOnly), c.Change, word(c.Name))
+	line := fmt.Sprintf("%s %-7s %s", c.Time.Format(time.TimeOnly), c.Change, quoteIfNeeded(c.Name))
 	for _, name := range slices.Sorted(maps.Keys(c.Fields)) {
 		if text, ok := c.Fields[name].(string); ok {
-			line += " " + name + "=" + word(text)
+			line += " " + name + "=" + quoteIfNeeded(text)
 		} else {
 			line += " " + name + "=" + toJSON(c.Fields[name])
 		}
@@ -70,8 +70,8 @@ func (c change) text() string {
 	return line
 }
 
-// word quotes a server's text if it could be read as two words, or move a cursor.
-func word(s string) string {
+// quoteIfNeeded quotes a server's text if it could be read as two words, or move a cursor.
+func quoteIfNeeded(s string) string {
 	quoted := strconv.Quote(s)
 	if s == "" || strings.Contains(s, " ") || len(quoted) != len(s)+2 {
 		return quoted

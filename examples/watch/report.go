@@ -18,7 +18,7 @@ type reporter struct {
 
 	started, failing bool
 	addresses        []address
-	confirmed        time.Time // when a server last vouched for the state
+	confirmed        time.Time // when a server last confirmed the state
 	confirmedBefore  time.Time
 }
 
@@ -39,7 +39,7 @@ func (r *reporter) confirm(now time.Time) {
 		r.log.Info("servers answer again")
 	}
 	r.failing, r.confirmedBefore, r.confirmed = false, r.confirmed, now
-	r.redate()
+	r.updateFileTime()
 }
 
 func (r *reporter) outage(err error) {
@@ -47,7 +47,7 @@ func (r *reporter) outage(err error) {
 	if failure, ok := errors.AsType[*rpc.Error](err); ok && failure.Method == nomad.ServiceGet.Name() {
 		// The list of services was confirmed, but their addresses were not.
 		r.confirmed = r.confirmedBefore
-		r.redate()
+		r.updateFileTime()
 	}
 	if age, exists := r.file.age(); exists {
 		r.log.Warn("keeping the file", "path", r.file.path, "age", age, "error", err)
@@ -58,7 +58,7 @@ func (r *reporter) outage(err error) {
 	}
 }
 
-func (r *reporter) redate() {
+func (r *reporter) updateFileTime() {
 	if err := r.save(); err != nil {
 		r.log.Error("cannot date the file", "error", err)
 	}

@@ -130,7 +130,7 @@ func watchVariables(ctx context.Context, c *nomad.Client, opts options, confirm 
 }
 
 // readVariable fetches the items, which a list lacks. A token may be allowed to
-// list a variable and not to read it, so a failure spoils this one only.
+// list a variable and not to read it, so a failure affects only this variable.
 func readVariable(ctx context.Context, c *nomad.Client, listed nomad.Variable) fields {
 	reply, err := c.Variable(ctx, nomad.VariableRequest{Scope: nomad.Scope{Namespace: listed.Namespace}, Path: listed.Path})
 	switch {

@@ -9,7 +9,7 @@ import (
 type Meaning struct {
 	// Class is one of package rpc's errors, or nil for an application's own.
 	Class error
-	// Refused is proof that a write was not applied.
+	// Refused means that a write certainly was not applied.
 	Refused bool
 	// NoRegion says that the request's region or datacenter is empty or unknown.
 	NoRegion bool
@@ -20,10 +20,10 @@ const raftPrefix = "raft apply failed: "
 // Classify reads a server's error text. It matches only the start of what follows
 // the prefixes, because errors quote the caller's input further in.
 func (s *Spec) Classify(message string) Meaning {
-	rest, hopped := s.trimPrefixes(message)
+	rest, wasForwarded := s.trimPrefixes(message)
 	rest, refused := strings.CutPrefix(rest, refusedMark)
 	excluded := forwarded
-	if hopped {
+	if wasForwarded {
 		excluded = direct
 	}
 	for _, table := range [][]row{marks, s.texts} {
@@ -41,15 +41,15 @@ func (s *Spec) trimPrefixes(message string) (rest string, trimmed bool) {
 	for before := ""; before != rest; {
 		before = rest
 		rest = strings.TrimPrefix(rest, raftPrefix)
-		for _, hop := range s.hops {
-			rest = strings.TrimPrefix(rest, hop)
+		for _, prefix := range s.forwardPrefixes {
+			rest = strings.TrimPrefix(rest, prefix)
 		}
 	}
 	return rest, len(rest) < len(message)
 }
 
-// Word is the inverse of Classify: the text in which a server reports err.
-func (s *Spec) Word(err error, refused bool) string {
+// FormatError returns the text with which a server reports err. It is the inverse of Classify.
+func (s *Spec) FormatError(err error, refused bool) string {
 	message := err.Error()
 	mark := ""
 	if rest, _ := s.trimPrefixes(message); rest == "" || isMarked(rest) {

@@ -55,17 +55,17 @@ func TestAWordedErrorKeepsItsClassAndItsProof(t *testing.T) {
 	for _, spec := range []*Spec{&nomad, &consul} {
 		for _, mark := range marks {
 			for _, refused := range []bool{true, false} {
-				text := spec.Word(fmt.Errorf("saving: %w", mark.class), refused)
+				text := spec.FormatError(fmt.Errorf("saving: %w", mark.class), refused)
 				assert.Equal(t, Meaning{Class: mark.class, Refused: refused}, spec.Classify(text), text)
 			}
 		}
-		assert.Equal(t, "no such key", spec.Word(errors.New("no such key"), false))
+		assert.Equal(t, "no such key", spec.FormatError(errors.New("no such key"), false))
 	}
 }
 
 func TestAHandlersTextCannotPassForAMark(t *testing.T) {
 	for _, quoted := range []string{"", refusedMark + "x", "rpc error: " + refusedMark, "[no leader] x"} {
-		text := nomad.Word(errors.New(quoted), false)
+		text := nomad.FormatError(errors.New(quoted), false)
 		assert.NotEmpty(t, text)
 		assert.Equal(t, Meaning{}, nomad.Classify(text), text)
 	}

@@ -19,7 +19,7 @@ type Spec struct {
 	Name string
 	// Port and HTTPPort are the defaults of the RPC and the HTTP listener.
 	Port, HTTPPort string
-	// TLSByte is sent in plain, before a TLS handshake.
+	// TLSByte is sent unencrypted, before a TLS handshake.
 	TLSByte byte
 	// ModeByte asks for yamux.
 	ModeByte byte
@@ -28,8 +28,8 @@ type Spec struct {
 	// RegionsMethod lists the names of all regions or datacenters.
 	RegionsMethod string
 
-	hops  []string // what a forwarding server puts before an error
-	texts []row
+	forwardPrefixes []string // what a forwarding server puts before an error
+	texts           []row
 }
 
 // Of returns the Spec of d.
@@ -44,7 +44,7 @@ func Of(d rpc.Dialect) (*Spec, error) {
 	}
 }
 
-// Other is the dialect that s is not.
+// Other returns Consul's Spec for Nomad's, and Nomad's for Consul's.
 func (s *Spec) Other() *Spec {
 	if s == &nomad {
 		return &consul

@@ -6,7 +6,7 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// A row gives the meaning of the error texts that start with its own.
+// A row gives the meaning of every error text that begins with start.
 type row struct {
 	start string
 	class error
@@ -16,9 +16,9 @@ type row struct {
 type traits uint8
 
 const (
-	refusal   traits = 1 << iota // proof that nothing was committed
-	forwarded                    // the row holds only behind a hop's prefix
-	direct                       // the row holds only with no prefix
+	refusal   traits = 1 << iota // nothing was committed
+	forwarded                    // the row applies only after a forwarding prefix
+	direct                       // the row applies only with no prefix
 	noRegion                     // the request's region is empty or unknown
 )
 
@@ -27,7 +27,7 @@ var nomad = Spec{
 	TLSByte: 0x04, ModeByte: 0x06, TypedStreams: true,
 	RegionsMethod: "Region.List",
 
-	hops: []string{"rpc error: "},
+	forwardPrefixes: []string{"rpc error: "},
 	texts: slices.Concat(shared, []row{
 		{"failed to start stream", rpc.ErrUnavailable, refusal},
 		{"ACL token not found", rpc.ErrPermissionDenied, refusal},
@@ -48,7 +48,7 @@ var consul = Spec{
 	TLSByte: 0x03, ModeByte: 0x04,
 	RegionsMethod: "Catalog.ListDatacenters",
 
-	hops: []string{"rpc error making call: ", "rpc error getting client: "},
+	forwardPrefixes: []string{"rpc error making call: ", "rpc error getting client: "},
 	texts: slices.Concat(shared, []row{
 		{"Raft leader not found in server lookup mapping", rpc.ErrNoLeader, refusal},
 		{"Remote DC has no server currently reachable", rpc.ErrUnavailable, refusal},
@@ -64,7 +64,7 @@ var shared = []row{
 	{"No cluster leader", rpc.ErrNoLeader, refusal},
 	{"Not ready to serve consistent reads", rpc.ErrNoLeader, refusal},
 	{"leadership lost while committing log", rpc.ErrNoLeader, 0}, // often applied
-	// A method can commit twice, and meet these two the second time.
+	// These two are not refusals: a method that commits twice can get them at its second commit.
 	{"node is not the leader", rpc.ErrNoLeader, 0},
 	{"leadership transfer in progress", rpc.ErrNoLeader, 0},
 
@@ -102,11 +102,11 @@ var shared = []row{
 	{"rpc: service/method request ill-formed", rpc.ErrUnknownMethod, refusal},
 }
 
-// Package server marks its errors with these, in either dialect: first
-// refusedMark, if it has proof, then a class, if it knows one.
+// Package server puts these marks before its errors, in either dialect: first refusedMark if
+// nothing was committed, then the mark of the error's class if it has one.
 const (
 	refusedMark = "[refused] "
-	plainMark   = "[error] " // disarms a handler's text that starts like a mark
+	plainMark   = "[error] " // keeps a handler's text from being read as a mark
 )
 
 var marks = []row{

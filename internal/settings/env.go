@@ -13,11 +13,11 @@ import (
 
 const serversVar = "PUNCTUAL_SERVERS"
 
-// Env returns a variable less the space around it, such as the carriage return
+// Env returns a variable without the space around it, such as the carriage return
 // that a file of variables saved on Windows leaves.
 func Env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-// ServersFromEnv returns the addresses in PUNCTUAL_SERVERS, parted at commas and spaces.
+// ServersFromEnv returns the addresses in PUNCTUAL_SERVERS, split at commas and spaces.
 func ServersFromEnv() []string {
 	return strings.FieldsFunc(Env(serversVar), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }

@@ -20,8 +20,8 @@ type Product struct {
 	Dialect rpc.Dialect
 	// Domain ends the names in certificates, as in server.<region>.<Domain>.
 	Domain string
-	// RegionWord is what the product calls a region.
-	RegionWord string
+	// RegionTerm is what the product calls a region.
+	RegionTerm string
 	// MutualOnly is set if servers that use TLS always require a client certificate.
 	MutualOnly bool
 }
@@ -90,7 +90,7 @@ func (p Product) secure(files credentials.TLS, region string) (func() (*tls.Conf
 		}
 		if region == "" {
 			return nil, "", fmt.Errorf("TLS needs the %[1]s, to check for the name server.<%[1]s>.%[2]s: "+
-				"set it or the server name, or use a certificate for one name of the form client.<%[1]s>.%[2]s", p.RegionWord, p.Domain)
+				"set it or the server name, or use a certificate for one name of the form client.<%[1]s>.%[2]s", p.RegionTerm, p.Domain)
 		}
 	}
 	files.ServerName = "server." + region + "." + p.Domain

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	product = Product{Domain: "nomad", RegionWord: "region", MutualOnly: true}
+	product = Product{Domain: "nomad", RegionTerm: "region", MutualOnly: true}
 	servers = []string{"127.0.0.1:1"}
 )
 

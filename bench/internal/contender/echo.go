@@ -18,7 +18,7 @@ import (
 	"github.com/punctual/punctual/query"
 )
 
-// The floor moves as many bytes as the msgpack bodies have, and encodes nothing
+// The echo contender moves as many bytes as the msgpack bodies have, and encodes nothing
 // while it is timed. A message is an item's number, an index, a length and the body.
 const (
 	echoHeader = 4 + 8 + 4

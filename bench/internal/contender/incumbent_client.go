@@ -33,7 +33,7 @@ func newCodec(stream net.Conn) *msgpackrpc.MsgpackCodec {
 }
 
 // incumbentClient has one session, and one call at a time on each stream. It
-// neither retries nor heeds a context.
+// neither retries nor checks a context.
 type incumbentClient struct {
 	session *yamux.Session
 	idle    chan *incumbentStream

@@ -26,15 +26,15 @@ func Main() {
 	if socket == "" {
 		return
 	}
-	if err := obey(socket); err != nil {
+	if err := serveCommands(socket); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	os.Exit(0)
 }
 
-// obey serves the parent's commands until it goes.
-func obey(socket string) error {
+// serveCommands serves the parent's commands until the parent exits.
+func serveCommands(socket string) error {
 	conn, err := net.Dial("unix", socket)
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ func (p *Process) SaveCPUProfile(ctx context.Context) (err error) {
 	return err
 }
 
-// self has the commands that every worker obeys.
+// self has the commands that every worker serves.
 type self struct{ cpuProfile *os.File }
 
 func (*self) CPU(_ None, cpu *time.Duration) error {

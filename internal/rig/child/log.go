@@ -14,7 +14,7 @@ func LogTail(path string) string {
 	}
 	defer f.Close()
 	if info, err := f.Stat(); err == nil && info.Size() > limit {
-		_, _ = f.Seek(-limit, io.SeekEnd) // on failure the head will do
+		_, _ = f.Seek(-limit, io.SeekEnd) // on failure, read from the start
 	}
 	tail, err := io.ReadAll(io.LimitReader(f, limit))
 	if err != nil {

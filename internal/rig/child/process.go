@@ -25,12 +25,12 @@ type Process struct {
 }
 
 // Start starts the command. The caller ends it with [Process.Kill].
-func Start(c Command) (*Process, error) { return start(c, tie) }
+func Start(c Command) (*Process, error) { return start(c, startNative) }
 
-// A tether starts cmd so that it ends with this process. release is called once cmd has exited.
-type tether func(cmd *exec.Cmd, exitsOnEOF bool) (release func(), err error)
+// A starter starts cmd so that it ends with this process. release is called once cmd has exited.
+type starter func(cmd *exec.Cmd, exitsOnEOF bool) (release func(), err error)
 
-func start(c Command, tied tether) (*Process, error) {
+func start(c Command, startCmd starter) (*Process, error) {
 	log, err := os.OpenFile(c.Log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func start(c Command, tied tether) (*Process, error) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 
-		release, err := tied(cmd, c.ExitsOnEOF)
+		release, err := startCmd(cmd, c.ExitsOnEOF)
 		started <- err
 		if err != nil {
 			return

@@ -21,22 +21,22 @@ import (
 
 const roleVariable = "CHILD_TEST_TETHER"
 
-var tethers = map[string]tether{
-	"native":   tie,
+var starters = map[string]starter{
+	"native":   startNative,
 	"watchdog": func(cmd *exec.Cmd, _ bool) (func(), error) { return startWatched(cmd) },
 	"none":     func(cmd *exec.Cmd, _ bool) (func(), error) { return func() {}, cmd.Start() },
 }
 
 func TestMain(m *testing.M) {
 	if name := os.Getenv(roleVariable); name != "" {
-		beParent(tethers[name])
+		beParent(starters[name])
 	}
 	goleak.VerifyTestMain(m)
 }
 
 // beParent freezes a child that inherits descriptor 3, prints its id and waits to be killed.
-func beParent(tied tether) {
-	p, err := start(Command{Path: "sleep", Args: []string{"60"}, Log: os.DevNull}, tied)
+func beParent(startCmd starter) {
+	p, err := start(Command{Path: "sleep", Args: []string{"60"}, Log: os.DevNull}, startCmd)
 	if err == nil {
 		err = p.Freeze()
 	}
@@ -49,12 +49,12 @@ func beParent(tied tether) {
 }
 
 // orphan kills the parent of a frozen child. The pipe reaches EOF when the child is gone.
-func orphan(t *testing.T, tether string) (pipe *os.File, pid int) {
+func orphan(t *testing.T, starter string) (pipe *os.File, pid int) {
 	r, w, err := os.Pipe()
 	require.NoError(t, err)
 	t.Cleanup(func() { r.Close() })
 	parent := exec.Command(os.Args[0])
-	parent.Env, parent.ExtraFiles = append(os.Environ(), roleVariable+"="+tether), []*os.File{w}
+	parent.Env, parent.ExtraFiles = append(os.Environ(), roleVariable+"="+starter), []*os.File{w}
 	_, err = parent.StdinPipe()
 	require.NoError(t, err)
 	out, err := parent.StdoutPipe()
@@ -69,9 +69,9 @@ func orphan(t *testing.T, tether string) (pipe *os.File, pid int) {
 }
 
 func TestFrozenChildDiesWithItsParent(t *testing.T) {
-	for _, tether := range []string{"native", "watchdog"} {
-		t.Run(tether, func(t *testing.T) {
-			pipe, _ := orphan(t, tether)
+	for _, starter := range []string{"native", "watchdog"} {
+		t.Run(starter, func(t *testing.T) {
+			pipe, _ := orphan(t, starter)
 			require.NoError(t, pipe.SetReadDeadline(time.Now().Add(10*time.Second)))
 			_, err := pipe.Read(make([]byte, 1))
 			assert.ErrorIs(t, err, io.EOF)

@@ -104,7 +104,7 @@ func (c *Cluster) Remove(ctx context.Context, s *Server) error {
 	c.mu.Lock()
 	c.servers = slices.DeleteFunc(c.servers, func(other *Server) bool { return other == s })
 	c.mu.Unlock()
-	return c.until(ctx, s.Name+" to leave", func(ctx context.Context) error { return c.expel(ctx, s) })
+	return c.until(ctx, s.Name+" to leave", func(ctx context.Context) error { return c.removeDeadPeer(ctx, s) })
 }
 
 // Servers returns all members, up or not, in the order they were added.

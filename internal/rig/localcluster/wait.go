@@ -39,7 +39,7 @@ func (c *Cluster) LeaderNow(ctx context.Context) (*Server, error) {
 	return nil, errors.Join(errs...)
 }
 
-// LeaderSeenBy returns the server that s takes for the leader, or nil if it knows of none.
+// LeaderSeenBy returns the server that s believes is the leader, or nil if it knows of none.
 func (c *Cluster) LeaderSeenBy(ctx context.Context, s *Server) (*Server, error) {
 	var addr string
 	if err := c.get(ctx, s, "/v1/status/leader?stale", &addr); err != nil {
@@ -158,8 +158,8 @@ func (c *Cluster) bootstrapACL(ctx context.Context) error {
 	})
 }
 
-// expel takes one step toward removing the dead server s, and returns nil once it is out.
-func (c *Cluster) expel(ctx context.Context, s *Server) error {
+// removeDeadPeer takes one step toward removing the dead server s, and returns nil once it is out.
+func (c *Cluster) removeDeadPeer(ctx context.Context, s *Server) error {
 	leader, err := c.LeaderNow(ctx)
 	if err != nil {
 		return err

@@ -15,16 +15,16 @@ const (
 	maxKeyBytes  = 64
 )
 
-// A fault is a failure at one place in a value. It gains its path step by step
-// on the way out, so that success pays nothing for it.
-type fault struct {
+// A fieldError is a failure at one place in a value. Its path is built as the error returns
+// through each level, so success costs nothing.
+type fieldError struct {
 	class  error    // ErrTooLarge, ErrMalformed or errEncode
 	path   []string // innermost step first
 	reason string   // never holds a value
 	cause  error    // from a marshaller or go-msgpack, or nil
 }
 
-func (f *fault) Error() string {
+func (f *fieldError) Error() string {
 	steps := slices.Clone(f.path)
 	slices.Reverse(steps)
 	if len(steps) > maxPathSteps {
@@ -38,27 +38,27 @@ func (f *fault) Error() string {
 
 // Is and As reach the class and the cause. There is no Unwrap, because whatever
 // prints a whole chain would print the cause, which may quote a value.
-func (f *fault) Is(target error) bool { return target == f.class || errors.Is(f.cause, target) }
+func (f *fieldError) Is(target error) bool { return target == f.class || errors.Is(f.cause, target) }
 
-func (f *fault) As(target any) bool { return errors.As(f.cause, target) }
+func (f *fieldError) As(target any) bool { return errors.As(f.cause, target) }
 
 // The functions marked noinline would otherwise widen the encoder's stack frames,
 // which a goroutine keeps for as long as it then waits for its reply.
 
 //go:noinline
-func (f *fault) inField(name string) *fault { return f.in("." + name) }
+func (f *fieldError) inField(name string) *fieldError { return f.in("." + name) }
 
-func (f *fault) atIndex(i int) *fault { return f.in("[" + strconv.Itoa(i) + "]") }
+func (f *fieldError) atIndex(i int) *fieldError { return f.in("[" + strconv.Itoa(i) + "]") }
 
 // atName quotes the key, since a peer may have chosen it.
-func (f *fault) atName(key string) *fault {
+func (f *fieldError) atName(key string) *fieldError {
 	if len(key) > maxKeyBytes {
 		return f.in("[" + strconv.Quote(key[:maxKeyBytes]) + "…]")
 	}
 	return f.in("[" + strconv.Quote(key) + "]")
 }
 
-func (f *fault) atKey(key reflect.Value) *fault {
+func (f *fieldError) atKey(key reflect.Value) *fieldError {
 	switch {
 	case key.Kind() == reflect.String:
 		return f.atName(key.String())
@@ -71,7 +71,7 @@ func (f *fault) atKey(key reflect.Value) *fault {
 }
 
 // atEncodedKey is atKey for a key that has not been decoded.
-func (f *fault) atEncodedKey(key []byte) *fault {
+func (f *fieldError) atEncodedKey(key []byte) *fieldError {
 	r := reader{bytes: key}
 	switch it := r.next(); it.family {
 	case familyString:
@@ -85,37 +85,37 @@ func (f *fault) atEncodedKey(key []byte) *fault {
 	return f.atKey(reflect.Value{})
 }
 
-func (f *fault) inKey() *fault { return f.in("[key]") }
+func (f *fieldError) inKey() *fieldError { return f.in("[key]") }
 
 //go:noinline
-func (f *fault) in(step string) *fault {
+func (f *fieldError) in(step string) *fieldError {
 	f.path = append(f.path, step)
 	return f
 }
 
-func misfit(got string, p *plan) *fault {
-	return &fault{class: ErrMalformed, reason: fmt.Sprintf("got %s, want %v", got, p.typ)}
+func typeMismatch(got string, p *plan) *fieldError {
+	return &fieldError{class: ErrMalformed, reason: fmt.Sprintf("got %s, want %v", got, p.typ)}
 }
 
 // refused leaves the cause out of the text, as it may quote what it was given.
-func refused(p *plan, cause error) *fault {
-	return &fault{class: ErrMalformed, reason: fmt.Sprintf("not a valid %v", p.typ), cause: cause}
+func refused(p *plan, cause error) *fieldError {
+	return &fieldError{class: ErrMalformed, reason: fmt.Sprintf("not a valid %v", p.typ), cause: cause}
 }
 
 //go:noinline
-func unsupported(p *plan) *fault {
-	return &fault{class: errEncode, reason: fmt.Sprintf("type %v is not supported", p.typ)}
+func unsupported(p *plan) *fieldError {
+	return &fieldError{class: errEncode, reason: fmt.Sprintf("type %v is not supported", p.typ)}
 }
 
 //go:noinline
-func marshalFailed(p *plan, cause error) *fault {
-	return &fault{class: errEncode, reason: fmt.Sprintf("%v: %v", p.typ, cause), cause: cause}
+func marshalFailed(p *plan, cause error) *fieldError {
+	return &fieldError{class: errEncode, reason: fmt.Sprintf("%v: %v", p.typ, cause), cause: cause}
 }
 
 //go:noinline
-func tooDeep() *fault {
+func tooDeep() *fieldError {
 	reason := fmt.Sprintf("nested more than %d deep, or a cycle", maxDepth)
-	return &fault{class: errEncode, reason: reason, cause: ErrTooLarge}
+	return &fieldError{class: errEncode, reason: reason, cause: ErrTooLarge}
 }
 
 // recoverInto, when deferred, turns a panic in a marshaller into an error.

@@ -5,7 +5,7 @@ import (
 	"syscall"
 )
 
-func tie(cmd *exec.Cmd, _ bool) (func(), error) {
+func startNative(cmd *exec.Cmd, _ bool) (func(), error) {
 	// A group of its own keeps the terminal's Ctrl-C for the parent alone.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	return func() {}, cmd.Start()

@@ -5,38 +5,38 @@ import (
 	"reflect"
 )
 
-// checkSize refuses v if decoding it by p would take too much memory. The
-// scanner's totals clear most values at once; the rest are weighed item by item.
-func checkSize(v Value, p *plan) *fault {
+// checkSize refuses v if decoding it by p would take too much memory. For most values the
+// scanner's totals are enough; the rest are estimated item by item.
+func checkSize(v Value, p *plan) *fieldError {
 	limit := growthFactor*float64(v.Len()) + growthFloor
 	if !p.worst.lenient && p.worst.of(v) <= limit {
 		return nil
 	}
-	s := scale{reader: reader{bytes: v.bytes}, limit: limit}
+	s := sizeEstimator{reader: reader{bytes: v.bytes}, limit: limit}
 	return s.value(p, false)
 }
 
-// A scale adds up what decoding a value would allocate, without decoding it.
-type scale struct {
+// A sizeEstimator adds up what decoding a value would allocate, without decoding it.
+type sizeEstimator struct {
 	reader
 	total, limit float64
 }
 
-func (s *scale) add(bytes float64) *fault {
+func (s *sizeEstimator) add(bytes float64) *fieldError {
 	if s.total += bytes; s.total > s.limit {
-		return s.overweight()
+		return s.tooLarge()
 	}
 	return nil
 }
 
-func (s *scale) overweight() *fault {
+func (s *sizeEstimator) tooLarge() *fieldError {
 	reason := fmt.Sprintf("a message of %d bytes would decode to more than %.0f", len(s.bytes), s.limit)
-	return &fault{class: ErrTooLarge, reason: reason}
+	return &fieldError{class: ErrTooLarge, reason: reason}
 }
 
-// value weighs the next value. It is lenient within a type that go-msgpack or a
-// Selfer decodes, where what does not fit the plan may yet be taken.
-func (s *scale) value(p *plan, lenient bool) *fault {
+// value adds the size of the next value. It is lenient within a type that go-msgpack or a
+// Selfer decodes, where what does not fit the plan may still be accepted.
+func (s *sizeEstimator) value(p *plan, lenient bool) *fieldError {
 	got := s.peek()
 	if got == familyNil {
 		s.pos++
@@ -50,7 +50,7 @@ func (s *scale) value(p *plan, lenient bool) *fault {
 		if lenient {
 			return s.atWorst(p)
 		}
-		return misfit(got.String(), p)
+		return typeMismatch(got.String(), p)
 	}
 
 	if p.shape == shapeInterface {
@@ -80,7 +80,7 @@ func (s *scale) value(p *plan, lenient bool) *fault {
 	return s.add(0)
 }
 
-func (s *scale) list(p *plan, lenient bool) *fault {
+func (s *sizeEstimator) list(p *plan, lenient bool) *fieldError {
 	n := int(s.next().number)
 	if f := s.add(float64(n) * float64(p.cost.each)); f != nil {
 		return f
@@ -93,7 +93,7 @@ func (s *scale) list(p *plan, lenient bool) *fault {
 	return nil
 }
 
-func (s *scale) entries(p *plan, lenient bool) *fault {
+func (s *sizeEstimator) entries(p *plan, lenient bool) *fieldError {
 	n := int(s.next().number)
 	if n == 0 {
 		return s.add(mapHeaderBytes)
@@ -113,7 +113,7 @@ func (s *scale) entries(p *plan, lenient bool) *fault {
 	return nil
 }
 
-func (s *scale) fields(p *plan, lenient bool) *fault {
+func (s *sizeEstimator) fields(p *plan, lenient bool) *fieldError {
 	n := int(s.next().number)
 	if f := s.add(float64(p.cost.once)); f != nil {
 		return f
@@ -126,10 +126,10 @@ func (s *scale) fields(p *plan, lenient bool) *fault {
 	return nil
 }
 
-func (s *scale) field(p *plan, lenient bool) *fault {
+func (s *sizeEstimator) field(p *plan, lenient bool) *fieldError {
 	if got := s.peek(); got != familyString {
 		if !lenient {
-			return misfit(got.String()+" as a key", p)
+			return typeMismatch(got.String()+" as a key", p)
 		}
 		s.skip()
 		return s.atWorst(p)
@@ -147,8 +147,8 @@ func (s *scale) field(p *plan, lenient bool) *fault {
 	return nil
 }
 
-// atWorst weighs the next value as if each item went to the dearest place in p.
-func (s *scale) atWorst(p *plan) *fault {
+// atWorst adds the size of the next value, as if each item went to the costliest place in p.
+func (s *sizeEstimator) atWorst(p *plan) *fieldError {
 	var scanner Scanner
 	v, _, _ := scanner.Scan(s.bytes[s.pos:], maxLen) // it has passed once already
 	s.pos += v.Len()

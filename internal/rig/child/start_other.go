@@ -9,7 +9,7 @@ import (
 	"runtime"
 )
 
-func tie(cmd *exec.Cmd, exitsOnEOF bool) (func(), error) {
+func startNative(cmd *exec.Cmd, exitsOnEOF bool) (func(), error) {
 	if !exitsOnEOF {
 		return nil, fmt.Errorf("on %s it could outlive this process; use Linux or macOS: %w", runtime.GOOS, errors.ErrUnsupported)
 	}

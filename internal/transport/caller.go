@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/punctual/punctual/internal/route"
 )
 
 const (
@@ -18,6 +20,8 @@ const (
 	MaxAbandoned = 1024
 )
 
+var errAbandoned = &route.Superseded{Reason: "the server holds too many abandoned calls"}
+
 // caller is the state that only a client's end of a connection has.
 type caller struct {
 	maxReplyBytes int
@@ -27,8 +31,8 @@ type caller struct {
 	acknowledged atomic.Uint64
 	closing      atomic.Int64 // streams closed here and not yet there
 
-	recalled  atomic.Pointer[Superseded] // a new pointer for each recall
-	drained   atomic.Pointer[Superseded]
+	recalled  atomic.Pointer[route.Superseded] // a new pointer for each recall
+	drained   atomic.Pointer[route.Superseded]
 	draining  chan struct{}
 	drainOnce sync.Once
 }
@@ -43,14 +47,14 @@ func newCaller(maxReplyBytes int) *caller {
 }
 
 // Recall ends the reads and polls whose reply has not begun, so that they are sent again.
-func (c *Conn) Recall(why Superseded) {
+func (c *Conn) Recall(why route.Superseded) {
 	c.caller.recalled.Store(&why)
 	c.wakeStreams()
 }
 
 // Drain recalls all exchanges but writes, refuses new ones, and closes the
 // connection when the last has ended.
-func (c *Conn) Drain(why *Superseded) {
+func (c *Conn) Drain(why *route.Superseded) {
 	if c.Err() != nil {
 		return // it must not hide why the connection ended
 	}
@@ -115,7 +119,7 @@ func (c *Conn) take(ctx context.Context, idle chan *Stream, until time.Time) (*S
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case <-timer.C:
-		return nil, ErrOverdue
+		return nil, route.ErrOverdue
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -115,7 +116,7 @@ func (c *Conn) lose(cause error) {
 	if errors.Is(cause, io.EOF) {
 		cause = errors.New("the peer closed it") // callers should never have to match an EOF
 	}
-	c.end(fmt.Errorf("%w: %w", ErrLost, cause), c.caller != nil)
+	c.end(fmt.Errorf("%w: %w", route.ErrLost, cause), c.caller != nil)
 }
 
 func (c *Conn) end(cause error, discardUnsent bool) {
@@ -172,6 +173,6 @@ func (c *Conn) forget(s *Stream) {
 // peerLeaving handles a GoAway. From a client it only means that it accepts no streams.
 func (c *Conn) peerLeaving() {
 	if c.caller != nil {
-		c.Drain(ErrGoingAway)
+		c.Drain(route.ErrGoingAway)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/internal/rig/wiretest"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -57,7 +58,7 @@ func TestLosingAConnectionReleasesItsCallsEveryTime(t *testing.T) {
 			for range parked {
 				calls.Go(func() {
 					_, err := call(t.Context(), c, 1)
-					assert.ErrorIs(t, err, ErrLost)
+					assert.ErrorIs(t, err, route.ErrLost)
 				})
 			}
 			calls.Wait()
@@ -94,7 +95,7 @@ func TestAStalledConnectionHoldsNoCallerAndFewBytes(t *testing.T) {
 }
 
 func TestASessionThatAcknowledgesNoOpensIsDead(t *testing.T) {
-	for acknowledges, want := range map[bool]error{true: nil, false: ErrLost} {
+	for acknowledges, want := range map[bool]error{true: nil, false: route.ErrLost} {
 		wiretest.Bubble(t, func(t *testing.T) {
 			c := connect(t, keepAlive, func(p peer) {
 				p.serve(func(f frame, _ []byte) {
@@ -206,7 +207,7 @@ func TestFramesThatBreakTheRulesEndTheConnectionAtOnce(t *testing.T) {
 				})
 				start := time.Now()
 				_, err := call(t.Context(), c, 1)
-				assert.ErrorIs(t, err, ErrLost)
+				assert.ErrorIs(t, err, route.ErrLost)
 				assert.ErrorIs(t, err, rpc.ErrMalformed)
 				assert.Zero(t, time.Since(start))
 			})

@@ -108,7 +108,7 @@ func (d *Dialer) greet(raw net.Conn, tlsConfig *tls.Config) (net.Conn, error) {
 		case f == frame{kind: kindPing, flags: flagACK, length: firstPing.length}:
 			return wire, nil
 		case f.kind == kindGoAway:
-			return nil, errors.New(ErrGoingAway.Reason)
+			return nil, errors.New(route.ErrGoingAway.Reason)
 		case f.kind != kindPing:
 			return nil, d.diagnoseAnswer(answer[:])
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/header"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -29,7 +30,7 @@ const (
 type Exchange struct {
 	conn       *Conn
 	stream     *Stream // nil until Send, if one has to be opened
-	recalled   *Superseded
+	recalled   *route.Superseded
 	mode       Mode
 	reserved   bool
 	sent       bool
@@ -81,7 +82,7 @@ func (c *Conn) checkAlive(ctx context.Context, until time.Time) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-timer.C:
-		return ErrOverdue
+		return route.ErrOverdue
 	}
 }
 
@@ -152,7 +153,7 @@ func (x *Exchange) Begun() bool {
 }
 
 // Receive waits for the reply, or a subscription's next frame. It gives
-// [ErrOverdue] at until; a reply that is still arriving then has up to limit.
+// [route.ErrOverdue] at until; a reply that is still arriving then has up to limit.
 // A zero time sets no bound.
 func (x *Exchange) Receive(ctx context.Context, until, limit time.Time) (Reply, error) {
 	for {

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/punctual/punctual/internal/route"
 )
 
 // maxPings is how many of the peer's pings are answered in a second.
@@ -188,7 +190,7 @@ func (l *liveness) closeIfStillUnused() {
 	}
 	l.mu.Unlock()
 	if unused {
-		l.conn.Drain(ErrIdle) // not Close: a call may be entering right now
+		l.conn.Drain(route.ErrIdle) // not Close: a call may be entering right now
 	}
 }
 

@@ -2,16 +2,22 @@ package transport
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"math"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/rpc"
 )
 
 // chunkSize keeps one large message from filling the outbox ahead of all others.
 const chunkSize = 64 << 10
+
+var errWindowOverflow = fmt.Errorf("%w: a stream's window overflowed", rpc.ErrMalformed)
 
 // The bits of Stream.state.
 const (
@@ -114,7 +120,7 @@ func (s *Stream) failure() error {
 		return err
 	}
 	if s.is(closedThere) {
-		return ErrStreamEnded
+		return route.ErrStreamEnded
 	}
 	return nil
 }
@@ -128,7 +134,7 @@ func (s *Stream) write(p []byte, opening bool) ([]byte, error) {
 			return p, err
 		}
 		if s.is(reset) {
-			return p, ErrStreamEnded
+			return p, route.ErrStreamEnded
 		}
 		size := min(len(p), chunkSize, int(s.credit.Load()))
 		if size == 0 || !opening && !s.conn.out.hasRoom() {
@@ -150,7 +156,7 @@ func (s *Stream) readError() error {
 	if err := s.conn.Err(); err != nil {
 		return err
 	}
-	return ErrStreamEnded
+	return route.ErrStreamEnded
 }
 
 // awaitRoom waits until write may get further.
@@ -166,7 +172,7 @@ func (s *Stream) awaitRoom(ctx context.Context, until time.Time) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-s.after(until):
-		return ErrOverdue
+		return route.ErrOverdue
 	}
 	return nil
 }
@@ -183,7 +189,7 @@ func (s *Stream) await(ctx context.Context, until time.Time) error {
 			<-s.ready
 			return nil
 		}
-		return ErrOverdue
+		return route.ErrOverdue
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 // projectFiles returns the text of every file with the extension, by its path from the root.
 func projectFiles(t *testing.T, extension string) map[string]string {
 	root, texts := os.DirFS("../.."), map[string]string{}
-	require.NoError(t, fs.WalkDir(root, ".", func(name string, _ fs.DirEntry, err error) error {
-		if name == ".git" {
+	require.NoError(t, fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		if name == ".git" && entry.IsDir() { // in a worktree it is a file
 			return fs.SkipDir
 		}
 		if err != nil || path.Ext(name) != extension {
@@ -27,6 +27,7 @@ func projectFiles(t *testing.T, extension string) map[string]string {
 		texts[name] = string(text)
 		return err
 	}))
+	require.NotEmpty(t, texts, "no %s file was found", extension)
 	return texts
 }
 
@@ -45,6 +46,14 @@ func TestEveryGoBlockInTheDocsIsAnExcerptOfCodeThatCompiles(t *testing.T) {
 		}
 	}
 	assert.Greater(t, blocks, 10)
+}
+
+func TestTheREADMEOpensWithAWholeProgram(t *testing.T) {
+	_, rest, _ := strings.Cut(projectFiles(t, ".md")["README.md"], "```go\n")
+	block, _, _ := strings.Cut(rest, "```")
+	program, err := os.ReadFile("../../examples/poll/main.go")
+	require.NoError(t, err)
+	assert.Equal(t, string(program), block)
 }
 
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {

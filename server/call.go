@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
@@ -17,6 +18,10 @@ import (
 
 // emptyMap is the body that follows an error.
 const emptyMap = 0x80
+
+// maxStatusCalls is how many status calls a connection may have outside MaxCalls. A client whose
+// leader check is refused cannot tell that its polls are parked on a server that has lost its leader.
+const maxStatusCalls = 16
 
 var errTooManyCalls = Refuse(fmt.Errorf("the server has too many calls in flight: %w", rpc.ErrRateLimited))
 
@@ -92,10 +97,11 @@ func (c *call) serveNext() {
 // recovered here too.
 func (c *call) run(body codec.Value) (failure string) {
 	s := c.server
-	defer s.calls.Add(-1)
-	if s.calls.Add(1) > int64(s.config.MaxCalls) {
+	count := c.admit()
+	if count == nil {
 		return c.formatError(errTooManyCalls)
 	}
+	defer count.Add(-1)
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	defer func() {
@@ -108,6 +114,25 @@ func (c *call) run(body codec.Value) (failure string) {
 		return c.formatError(err)
 	}
 	return ""
+}
+
+// admit adds the call to a count of calls in flight, and returns that count. It returns nil if there is no room.
+func (c *call) admit() *atomic.Int64 {
+	switch {
+	case c.route.status && addUpTo(&c.peer.statusCalls, maxStatusCalls):
+		return &c.peer.statusCalls
+	case addUpTo(&c.server.calls, c.server.config.MaxCalls):
+		return &c.server.calls
+	}
+	return nil
+}
+
+func addUpTo(count *atomic.Int64, limit int) bool {
+	if count.Add(1) > int64(limit) {
+		count.Add(-1)
+		return false
+	}
+	return true
 }
 
 func (c *call) formatError(err error) string {

@@ -26,6 +26,8 @@ type Config struct {
 	MaxConns int
 	// MaxCalls bounds the calls in flight, parked polls included. Further ones are
 	// refused with [rpc.ErrRateLimited], which clients retry. The default is 100,000.
+	// Each connection may also have 16 calls of Status.Leader, Status.Peers, Status.Ping
+	// and the list of regions, so that a full server still answers its clients' checks.
 	MaxCalls int
 }
 

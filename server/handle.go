@@ -20,6 +20,7 @@ type routeKey struct {
 // route is a handler with its types hidden.
 type route struct {
 	method []byte
+	status bool // clients call it by themselves, to learn about the server
 	serve  func(context.Context, *call, codec.Value) error
 	// lastSize is the size of the last reply. The next reply's buffer starts that large.
 	lastSize atomic.Int64
@@ -85,7 +86,7 @@ func (s *Server) mount(streamType byte, method string, hasHandler bool, serve fu
 	case routes[key] != nil:
 		panic(fmt.Sprintf("server: %s has a handler already", method))
 	}
-	routes[key] = &route{method: []byte(method), serve: serve}
+	routes[key] = &route{method: []byte(method), status: s.spec.IsStatus(method), serve: serve}
 	s.routes.Store(&routes)
 }
 

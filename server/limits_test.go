@@ -152,6 +152,47 @@ func TestCallsPastMaxCallsAreRefusedAndRetried(t *testing.T) {
 	})
 }
 
+func TestAFullServerAnswersStatusCalls(t *testing.T) {
+	for dialect, regions := range map[rpc.Dialect]string{rpc.Nomad: "Region.List", rpc.Consul: "Catalog.ListDatacenters"} {
+		withServer(t, server.Config{Dialect: dialect, MaxCalls: 1}, func(t *testing.T, f *fixture) {
+			c := f.client(func(config *client.Config) { config.Dialect = dialect })
+			background(t.Context(), c, poll, parkedPoll)
+			synctest.Wait()
+
+			for _, name := range []string{"Status.Leader", "Status.Peers", "Status.Ping", regions, "Status.Members"} {
+				method := rpc.Read[echoRequest, string](name)
+				server.Handle(f.Server, method, func(context.Context, *echoRequest) (*string, error) { return new("server"), nil })
+				if err := <-background(t.Context(), c, method, echoRequest{}); name == "Status.Members" {
+					assert.ErrorIs(t, err, rpc.ErrRateLimited)
+				} else {
+					assert.NoError(t, err, name)
+				}
+			}
+		})
+	}
+}
+
+func TestStatusCallsAreBoundedForEachConnection(t *testing.T) {
+	withServer(t, server.Config{MaxCalls: 3}, func(t *testing.T, f *fixture) {
+		ping := rpc.Read[echoRequest, string]("Status.Ping")
+		server.Handle(f.Server, ping, func(ctx context.Context, req *echoRequest) (*string, error) {
+			if req.Text == "hang" {
+				f.parked.Add(1)
+				<-ctx.Done()
+			}
+			return nil, nil
+		})
+		greedy := f.client()
+		for range 100 {
+			background(t.Context(), greedy, ping, echoRequest{Text: "hang"})
+		}
+		synctest.Wait()
+
+		assert.EqualValues(t, 16+3, f.parked.Load())
+		assert.NoError(t, <-background(t.Context(), f.client(), ping, echoRequest{}))
+	})
+}
+
 func TestConnectionsPastMaxConnsAreClosed(t *testing.T) {
 	withServer(t, server.Config{MaxConns: 1}, func(t *testing.T, f *fixture) {
 		first, second := f.client(), f.client()

@@ -107,8 +107,7 @@ func (s *Server) addWorker() bool {
 }
 
 func (s *Server) admit(raw net.Conn) {
-	if s.conns.Add(1) > int64(s.config.MaxConns) {
-		s.conns.Add(-1)
+	if !addUpTo(&s.conns, s.config.MaxConns) {
 		s.config.Logger.Warn("connection refused: MaxConns reached", "client", raw.RemoteAddr())
 		raw.Close()
 		return
@@ -122,7 +121,8 @@ func (s *Server) admit(raw net.Conn) {
 // peer is one client's connection.
 type peer struct {
 	*transport.Conn
-	calls atomic.Int64
+	calls       atomic.Int64
+	statusCalls atomic.Int64 // those that do not count against MaxCalls
 }
 
 func (s *Server) serveConn(raw net.Conn) {

@@ -25,6 +25,12 @@ var (
 	ErrUnknownMethod = errors.New("unknown method")
 	// ErrConflict means that a check-and-set found a different index from the one it was given.
 	ErrConflict = errors.New("check-and-set conflict")
+	// ErrInvalid means that the server found fault with the request. It is Nomad's code 400,
+	// which only some of Nomad's methods use.
+	ErrInvalid = errors.New("invalid request")
+	// ErrNotFound means that the request names something that does not exist. It is Nomad's
+	// code 404, which only some of Nomad's methods use. Most reads of a missing item succeed, with no item.
+	ErrNotFound = errors.New("not found")
 	// ErrTooLarge means that a message exceeded a limit on bytes, depth or decoded size.
 	ErrTooLarge = codec.ErrTooLarge
 	// ErrMalformed means that a message broke the protocol, or did not fit its type.

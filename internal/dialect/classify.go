@@ -3,6 +3,8 @@ package dialect
 import (
 	"errors"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Meaning is what a server's error text says.
@@ -28,13 +30,23 @@ func (s *Spec) Classify(message string) Meaning {
 	}
 	for _, table := range [][]row{marks, s.texts} {
 		for _, r := range table {
-			if r.traits&excluded == 0 && strings.HasPrefix(rest, r.start) {
+			if r.traits&excluded == 0 && startsWithWords(rest, r.start) {
 				return Meaning{Class: r.class, Refused: refused || r.traits&refusal != 0, NoRegion: r.traits&noRegion != 0}
 			}
 		}
 	}
 	return Meaning{Refused: refused}
 }
+
+// startsWithWords reports whether text starts with words, and the last of them ends there.
+func startsWithWords(text, words string) bool {
+	rest, ok := strings.CutPrefix(text, words)
+	last, _ := utf8.DecodeLastRuneInString(words)
+	next, _ := utf8.DecodeRuneInString(rest)
+	return ok && (!inWord(last) || !inWord(next))
+}
+
+func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' || r == '-' }
 
 func (s *Spec) trimPrefixes(message string) (rest string, trimmed bool) {
 	rest = message

@@ -44,6 +44,11 @@ func Of(d rpc.Dialect) (*Spec, error) {
 	}
 }
 
+// IsStatus reports whether method is one with which clients learn about a server and its cluster.
+func (s *Spec) IsStatus(method string) bool {
+	return method == "Status.Leader" || method == "Status.Peers" || method == "Status.Ping" || method == s.RegionsMethod
+}
+
 // Other returns Consul's Spec for Nomad's, and Nomad's for Consul's.
 func (s *Spec) Other() *Spec {
 	if s == &nomad {

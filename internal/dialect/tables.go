@@ -6,7 +6,8 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// A row gives the meaning of every error text that begins with start.
+// A row gives the meaning of every error text that begins with the whole words of start.
+// The first row that matches counts.
 type row struct {
 	start string
 	class error
@@ -29,7 +30,10 @@ var nomad = Spec{
 
 	forwardPrefixes: []string{"rpc error: "},
 	texts: slices.Concat(shared, []row{
-		{"failed to start stream", rpc.ErrUnavailable, refusal},
+		{"failed to reset heartbeat since server is not leader", rpc.ErrNoLeader, 0}, // it follows the commit
+		{"variable error: encrypt: keyring has not been initialized yet", rpc.ErrUnavailable, refusal},
+		{"failed to open a streaming connection", rpc.ErrUnavailable, 0},
+		{"event dropped from buffer", rpc.ErrUnavailable, 0},
 		{"ACL token not found", rpc.ErrPermissionDenied, refusal},
 		{"acl token lookup failed", rpc.ErrPermissionDenied, refusal},
 		{"ACL token expired", rpc.ErrPermissionDenied, refusal},
@@ -40,6 +44,11 @@ var nomad = Spec{
 		{"No path to region", nil, refusal | noRegion},
 		{"msgpack decode error", nil, refusal | direct},
 		{"Enforcing job modify index", rpc.ErrConflict, refusal},
+		// The ACL methods read back what they have committed, and give these two if that fails.
+		{"RPC Error:: 400,token lookup failed", rpc.ErrInvalid, 0},
+		{"RPC Error:: 400,ACL role lookup failed", rpc.ErrInvalid, 0},
+		{"RPC Error:: 400,", rpc.ErrInvalid, refusal},
+		{"RPC Error:: 404,", rpc.ErrNotFound, refusal},
 	}),
 }
 
@@ -52,7 +61,9 @@ var consul = Spec{
 	texts: slices.Concat(shared, []row{
 		{"Raft leader not found in server lookup mapping", rpc.ErrNoLeader, refusal},
 		{"Remote DC has no server currently reachable", rpc.ErrUnavailable, refusal},
+		{"please resubmit call for rechunking", rpc.ErrUnavailable, refusal},
 		{"RPC rate limit exceeded", rpc.ErrRateLimited, refusal},
+		{"rate limit exceeded, try again later or against a different server", rpc.ErrRateLimited, refusal},
 		{"rate limit exceeded", rpc.ErrRateLimited, refusal},
 		{"ACL not found", rpc.ErrPermissionDenied, refusal},
 		{"No path to datacenter", nil, refusal | noRegion},
@@ -72,6 +83,7 @@ var shared = []row{
 	{"timed out enqueuing operation", rpc.ErrUnavailable, 0},
 	{"snapshot restored while committing log", rpc.ErrUnavailable, 0},
 	{"failed to get conn", rpc.ErrUnavailable, refusal},
+	{"failed to start stream", rpc.ErrUnavailable, refusal},
 	{"EOF", rpc.ErrUnavailable, 0},
 
 	// A forwarding server passes on whatever its own connection to the leader said.
@@ -118,4 +130,7 @@ var marks = []row{
 	{"[conflict] ", rpc.ErrConflict, 0},
 	{"[too large] ", rpc.ErrTooLarge, 0},
 	{"[malformed] ", rpc.ErrMalformed, 0},
+	// A client that lacks these takes the error for the application's own, and still reads refusedMark.
+	{"[invalid] ", rpc.ErrInvalid, 0},
+	{"[not found] ", rpc.ErrNotFound, 0},
 }

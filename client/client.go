@@ -13,9 +13,9 @@ import (
 // Client talks to one cluster, through one server at a time and one connection.
 // It is safe for concurrent use, and meant to be shared.
 type Client struct {
-	config Config
+	config *Config
 	spec   *dialect.Spec
-	engine engine.Engine
+	engine *engine.Engine
 	region *region
 }
 
@@ -32,22 +32,22 @@ func New(config Config) (*Client, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, spec: spec, region: newRegion()}
+	c := &Client{config: &config, spec: spec, region: newRegion()}
 	routing := route.Config{
 		Servers: servers, Discover: config.Discover, Dial: c.dial, Resolve: config.Resolve, Logger: config.Logger, Backoff: config.Backoff,
 		Timeout: config.Timeout, DialTimeout: config.DialTimeout, LeaderCheck: config.LeaderCheck, Rebalance: config.Rebalance,
 	}
 	config.Hooks.hookRouter(&routing)
-	c.engine = engine.Engine{
+	c.engine = &engine.Engine{
 		Router: route.New(routing), Backoff: config.Backoff,
 		Timeout: config.Timeout, Grace: config.Grace, Slack: config.Slack, KeepAlive: config.KeepAlive,
 	}
-	config.Hooks.hookEngine(&c.engine, config.Logger)
+	config.Hooks.hookEngine(c.engine, config.Logger)
 	return c, nil
 }
 
 func (c *Client) dial(ctx context.Context, addr, host string) (route.Link, error) {
-	config := &c.config
+	config := c.config
 	dialer := transport.Dialer{
 		Spec: c.spec, Net: config.Dial, TLS: config.TLS, MaxReplyBytes: config.MaxReplyBytes,
 		Timeout: config.DialTimeout, KeepAlive: config.KeepAlive, IdleTimeout: config.IdleTimeout,

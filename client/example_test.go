@@ -60,7 +60,7 @@ func ExampleWatch() {
 
 	for update, err := range client.Watch(ctx, c, Get, GetRequest{}) {
 		if err != nil {
-			log.Print(err) // the last update stands, and the watch goes on
+			log.Print(err) // keep using the last update; the watch goes on
 			continue
 		}
 		fmt.Printf("%d %q\n", update.Reply.Index, update.Reply.Value)

@@ -90,7 +90,7 @@ func (w *watch[Req, Reply]) next(ctx context.Context, yield func(Update[Reply], 
 		yield(Update[Reply]{}, err)
 		return false
 	}
-	index, err := w.polls.Next(ctx, &w.client.engine, request, &w.exchange)
+	index, err := w.polls.Next(ctx, w.client.engine, request, &w.exchange)
 	if err != nil {
 		w.upToDate = false
 		return yieldError(ctx, yield, err)

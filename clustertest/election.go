@@ -109,6 +109,7 @@ func (c *Cluster) settleElection(s *schedule) {
 
 func (c *Cluster) settleNode(s *schedule, n *node) {
 	for p := range n.pipes {
+		p.throttle(n.bandwidth)
 		if p.hold(n.frozen, n.partitioned); p.finished() {
 			delete(n.pipes, p)
 		}

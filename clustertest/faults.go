@@ -63,11 +63,32 @@ func (c *Cluster) DenyStale(addrs ...string) {
 	c.apply(addrs, func(n *node) { n.denies = true })
 }
 
-// Heal undoes Freeze, Partition, Isolate, Lag, Empty and DenyStale. A killed
-// server needs [Cluster.Restart].
+// FailCalls makes servers fail each new call with text, before its handler runs,
+// until [Cluster.Heal]. They still answer pings and the built-in status methods, as a
+// follower does that cannot forward to the leader, or one that is over its rate limit.
+func (c *Cluster) FailCalls(text string, addrs ...string) {
+	c.apply(addrs, func(n *node) { n.failure = errors.New(text) })
+}
+
+// HangCalls makes servers hold each new call until [Cluster.Heal], or until its
+// caller gives it up. They still answer pings and the built-in status methods.
+func (c *Cluster) HangCalls(addrs ...string) {
+	c.apply(addrs, func(n *node) { n.hangs = true })
+}
+
+// Throttle limits each connection to servers to so many bytes a second each way,
+// until [Cluster.Heal]. As with TCP, up to 1 MiB can be queued ahead of a new
+// message. A rate of 0 or less lifts the limit.
+func (c *Cluster) Throttle(bytesPerSecond int, addrs ...string) {
+	c.apply(addrs, func(n *node) { n.bandwidth = max(bytesPerSecond, 0) })
+}
+
+// Heal undoes Freeze, Partition, Isolate, Lag, Empty, DenyStale, FailCalls,
+// HangCalls and Throttle. A killed server needs [Cluster.Restart].
 func (c *Cluster) Heal(addrs ...string) {
 	c.apply(addrs, func(n *node) {
 		n.frozen, n.partitioned, n.isolated, n.denies = false, false, false, false
+		n.hangs, n.failure, n.bandwidth = false, nil, 0
 		n.pin(nil)
 	})
 }

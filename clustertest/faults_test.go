@@ -3,6 +3,7 @@ package clustertest_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -11,7 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
+	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -279,5 +282,45 @@ func TestConsulTexts(t *testing.T) {
 
 		c.LoseLeader()
 		assert.Equal(t, answer[listReply]{err: serverError("No cluster leader"), took: 7 * time.Second}, p.list(consistent))
+	})
+}
+
+func TestAServerThatFailsOrHangsCallsStillNamesTheLeader(t *testing.T) {
+	inBubble(t, clustertest.Config{}, func(t *testing.T, c *jobCluster) {
+		failing, hanging := c.Followers()[0], c.Followers()[1]
+		c.FailCalls("no luck", failing)
+		c.HangCalls(hanging)
+
+		assert.Equal(t, serverError("no luck"), c.connect(failing).list(stale).err)
+		held := c.connect(hanging).poll(0, 0, stale)
+		silent(t, time.Hour, held)
+		for _, addr := range c.Followers() {
+			leader, err := client.Call(t.Context(), c.Client(func(c *client.Config) { c.Servers = []string{addr} }),
+				rpc.Read[query.NoWait, string]("Status.Leader"), query.NoWait{})
+			require.NoError(t, err)
+			assert.Equal(t, c.Leader(), *leader)
+		}
+
+		c.Heal()
+		assert.NoError(t, soon(t, held).err)
+		assert.NoError(t, c.connect(failing).list(stale).err)
+	})
+}
+
+func TestThrottle(t *testing.T) {
+	inBubble(t, clustertest.Config{}, func(t *testing.T, c *jobCluster) {
+		c.jobs.Set([]string{strings.Repeat("x", 500_000)})
+		reader := c.Client()
+		read := func() (seconds float64) {
+			start := time.Now()
+			_, err := client.Call(t.Context(), reader, listJobs, listRequest{})
+			require.NoError(t, err)
+			return time.Since(start).Seconds()
+		}
+
+		c.Throttle(100_000)
+		assert.InDelta(t, 5, read(), 0.1)
+		c.Heal()
+		assert.InDelta(t, 0, read(), 0.1)
 	})
 }

@@ -1,7 +1,9 @@
 package clustertest
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/punctual/punctual/rpc"
 	"github.com/punctual/punctual/server"
@@ -32,6 +34,9 @@ func HandleStream[Req, Frame any](c *Cluster, m rpc.StreamMethod[Req, Frame], h 
 		server.HandleStream(p.server, m, func(ctx context.Context, req *Req, send func(*Frame) error) error {
 			ctx, done, err := c.receive(ctx, p, m, req)
 			defer done()
+			if err == nil {
+				err = c.applyCallFaults(ctx, p.node, m)
+			}
 			if err != nil {
 				return err
 			}
@@ -48,6 +53,9 @@ func handle[Req, Reply any](c *Cluster, m rpc.Method[Req, Reply], h func(context
 		server.Handle(p.server, m, func(ctx context.Context, req *Req) (*Reply, error) {
 			ctx, done, err := c.receive(ctx, p, m, req)
 			defer done()
+			if err == nil {
+				err = c.applyCallFaults(ctx, p.node, m)
+			}
 			if err != nil {
 				return nil, err
 			}
@@ -85,6 +93,19 @@ func (c *Cluster) receive(ctx context.Context, p *process, m Method, req any) (_
 		defer c.mu.Unlock()
 		n.parked -= parked
 	}, err
+}
+
+// applyCallFaults holds or fails a call as HangCalls and FailCalls ask.
+func (c *Cluster) applyCallFaults(ctx context.Context, n *node, m Method) error {
+	if strings.HasPrefix(m.Name(), "Status.") || m.Name() == c.product.regionsMethod {
+		return nil
+	}
+	var failure error
+	err := c.await(ctx, func() bool {
+		failure = n.failure
+		return !n.hangs
+	})
+	return cmp.Or(err, failure)
 }
 
 func (c *Cluster) denies(n *node) bool {

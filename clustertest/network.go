@@ -85,6 +85,7 @@ func (c *Cluster) admit(p *process, from net.Addr) *conn {
 		}
 	}
 	pipe := newPipe(from, p.listener.addr, c.cfg.Latency)
+	pipe.throttle(n.bandwidth)
 	pipe.hold(n.frozen, n.partitioned)
 	n.pipes[pipe] = struct{}{}
 	n.accepted++

@@ -15,9 +15,12 @@ type node struct {
 	process *process // nil while the server is dead
 
 	frozen      bool
-	partitioned bool // from clients
-	isolated    bool // from the other servers
-	denies      bool // stale reads
+	partitioned bool  // from clients
+	isolated    bool  // from the other servers
+	denies      bool  // stale reads
+	hangs       bool  // every call but the status calls
+	failure     error // of every call but the status calls
+	bandwidth   int   // of each connection, in bytes a second; 0 for no limit
 
 	leader *node     // the server that it believes is the leader
 	lostAt time.Time // when it last heard from a leader; zero while it does

@@ -27,6 +27,7 @@ type pipe struct {
 
 	mu                  sync.Mutex // guards both ends too
 	frozen, partitioned bool
+	bandwidth           int // in bytes a second each way; 0 for no limit
 }
 
 // conn is one end of a pipe.
@@ -37,6 +38,7 @@ type conn struct {
 
 	inbox   []segment
 	unread  int
+	paidAt  time.Time // when the bandwidth has covered the bytes read so far
 	changed sync.Cond // for this end's readers and the peer's writers
 
 	closed, noLinger            bool
@@ -80,6 +82,12 @@ func (p *pipe) hold(frozen, partitioned bool) {
 	p.wakeAll()
 }
 
+func (p *pipe) throttle(bandwidth int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.bandwidth = bandwidth
+}
+
 // hangUp closes the server's end from outside the server.
 func (p *pipe) hangUp() {
 	p.mu.Lock()
@@ -113,6 +121,9 @@ func (c *conn) Read(b []byte) (int, error) {
 		}
 		if len(c.inbox) > 0 && !c.pipe.held() {
 			first := c.inbox[0]
+			if c.paidAt.After(first.due) {
+				first.due = c.paidAt
+			}
 			switch {
 			case first.due.After(now):
 				if until.IsZero() || first.due.Before(until) {
@@ -130,6 +141,11 @@ func (c *conn) Read(b []byte) (int, error) {
 
 // take moves the bytes that have arrived by now into b.
 func (c *conn) take(b []byte, now time.Time) int {
+	const readsPerSecond = 50
+	bandwidth := c.pipe.bandwidth
+	if bandwidth > 0 {
+		b = b[:min(len(b), bandwidth/readsPerSecond+1)]
+	}
 	n := 0
 	for n < len(b) && len(c.inbox) > 0 && c.inbox[0].err == nil && !c.inbox[0].due.After(now) {
 		first := &c.inbox[0]
@@ -139,6 +155,9 @@ func (c *conn) take(b []byte, now time.Time) int {
 			*first = segment{}
 			c.inbox = c.inbox[1:]
 		}
+	}
+	if bandwidth > 0 {
+		c.paidAt = now.Add(time.Duration(n) * time.Second / time.Duration(bandwidth))
 	}
 	c.unread -= n
 	c.changed.Broadcast()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/rpc"
 	"github.com/punctual/punctual/server"
 )
@@ -38,13 +39,22 @@ func HandleStream[Req, Frame any](c *Cluster, m rpc.StreamMethod[Req, Frame], h 
 				err = c.applyCallFaults(ctx, p.node, m)
 			}
 			if err != nil {
-				return err
+				return dialect.Verbatim(err)
 			}
 			if c.denies(p.node) {
 				return errDenied
 			}
 			return h(ctx, req, send)
 		})
+	})
+}
+
+// handleAsProduct is for handlers that fail as a real server does: a text that starts with a
+// refusal is one. Those of [Handle] may have committed something, so package server's rule holds for them.
+func handleAsProduct[Req, Reply any](c *Cluster, m rpc.Method[Req, Reply], h func(context.Context, *process, *Req) (*Reply, error)) {
+	handle(c, m, func(ctx context.Context, p *process, req *Req) (*Reply, error) {
+		reply, err := h(ctx, p, req)
+		return reply, dialect.Verbatim(err)
 	})
 }
 
@@ -57,7 +67,7 @@ func handle[Req, Reply any](c *Cluster, m rpc.Method[Req, Reply], h func(context
 				err = c.applyCallFaults(ctx, p.node, m)
 			}
 			if err != nil {
-				return nil, err
+				return nil, dialect.Verbatim(err)
 			}
 			return h(ctx, p, req)
 		})

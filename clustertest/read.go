@@ -20,7 +20,7 @@ import (
 // the table's last write, unless read sets one.
 func HandleQuery[S, Req, Reply any](t *Table[S], m rpc.Method[Req, Reply], read func(value S, req *Req) (*Reply, error)) {
 	c := t.cluster
-	handle(c, m, func(ctx context.Context, p *process, req *Req) (*Reply, error) {
+	handleAsProduct(c, m, func(ctx context.Context, p *process, req *Req) (*Reply, error) {
 		opts := optionsOf(req)
 		if opts.AllowStale && c.denies(p.node) {
 			return nil, errDenied

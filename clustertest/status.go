@@ -31,7 +31,7 @@ func (c *Cluster) mountStatus() {
 }
 
 func handleStatus[Reply any](c *Cluster, name string, answer func(*node) Reply) {
-	handle(c, rpc.Read[statusRequest, Reply](name), func(ctx context.Context, p *process, req *statusRequest) (*Reply, error) {
+	handleAsProduct(c, rpc.Read[statusRequest, Reply](name), func(ctx context.Context, p *process, req *statusRequest) (*Reply, error) {
 		if req.AllowStale || !c.product.forwardsStatus {
 			return new(answer(p.node)), nil
 		}

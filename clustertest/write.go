@@ -14,7 +14,7 @@ import (
 // rebuild. As on a real server, a write goes on when its client has gone.
 func HandleWrite[S, Req, Reply any](t *Table[S], m rpc.Method[Req, Reply], apply func(old S, index uint64, req *Req) (S, *Reply, error)) {
 	c := t.cluster
-	handle(c, m, func(_ context.Context, p *process, req *Req) (*Reply, error) {
+	handleAsProduct(c, m, func(_ context.Context, p *process, req *Req) (*Reply, error) {
 		var reply *Reply
 		var fail func(receiver *node) error
 		err := c.onLeader(p.ctx, p.node, func(ctx context.Context, leader *node) error {

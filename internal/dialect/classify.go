@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"errors"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -58,32 +57,4 @@ func (s *Spec) trimPrefixes(message string) (rest string, trimmed bool) {
 		}
 	}
 	return rest, len(rest) < len(message)
-}
-
-// FormatError returns the text with which a server reports err. It is the inverse of Classify.
-func (s *Spec) FormatError(err error, refused bool) string {
-	message := err.Error()
-	mark := ""
-	if rest, _ := s.trimPrefixes(message); rest == "" || isMarked(rest) {
-		mark = plainMark // an empty text would mean success
-	}
-	for _, r := range marks {
-		if errors.Is(err, r.class) {
-			mark = r.start
-			break
-		}
-	}
-	if refused {
-		mark = refusedMark + mark
-	}
-	return mark + message
-}
-
-func isMarked(message string) bool {
-	for _, r := range marks {
-		if strings.HasPrefix(message, r.start) {
-			return true
-		}
-	}
-	return strings.HasPrefix(message, refusedMark)
 }

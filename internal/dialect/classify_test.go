@@ -89,3 +89,32 @@ func TestAHandlersTextCannotPassForAMark(t *testing.T) {
 		assert.Equal(t, Meaning{}, nomad.Classify(text), text)
 	}
 }
+
+func TestAHandlersTextIsProofOnlyIfItIsExactlyARefusal(t *testing.T) {
+	for _, spec := range []*Spec{&nomad, &consul} {
+		for _, r := range spec.texts {
+			for _, prefix := range append([]string{""}, spec.forwardPrefixes...) {
+				exact, longer := prefix+r.start, prefix+r.start+" by the audit log"
+				assert.Equal(t, exact, spec.FormatError(errors.New(exact), false))
+				assert.Equal(t, longer, spec.FormatError(fmt.Errorf("%w", Verbatim(errors.New(longer))), false))
+
+				got := spec.Classify(spec.FormatError(errors.New(longer), false))
+				assert.Equal(t, Meaning{Class: spec.Classify(longer).Class}, got, longer)
+				assert.True(t, spec.Classify(spec.FormatError(errors.New(longer), true)).Refused, longer)
+			}
+		}
+	}
+}
+
+func TestTextsThatOnlyLookLikeARowAreMarked(t *testing.T) {
+	for text, want := range map[string]string{
+		"failed to get connection to the audit log": "[error] ",
+		"EOF_banner: no such flag":                  "[error] ",
+		"failed to get conn: audit log":             "[unavailable] ",
+		"raft apply failed: No cluster leader":      "[no leader] ",
+		"No path to region west":                    "[error] ",
+		"EOF in the audit log":                      "",
+	} {
+		assert.Equal(t, want+text, nomad.FormatError(errors.New(text), false))
+	}
+}

@@ -118,7 +118,7 @@ var shared = []row{
 // nothing was committed, then the mark of the error's class if it has one.
 const (
 	refusedMark = "[refused] "
-	plainMark   = "[error] " // keeps a handler's text from being read as a mark
+	plainMark   = "[error] " // keeps a handler's text from being read as a mark, or as a row
 )
 
 var marks = []row{

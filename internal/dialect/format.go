@@ -1,0 +1,67 @@
+package dialect
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+)
+
+// FormatError returns the text with which a server reports err. It is the inverse of Classify.
+func (s *Spec) FormatError(err error, refused bool) string {
+	message := err.Error()
+	rest, _ := s.trimPrefixes(message)
+	mark := markOf(err)
+	switch {
+	case mark != "":
+	case rest == "", isMarked(rest): // an empty text would mean success
+		mark = plainMark
+	case !errors.As(err, new(verbatim)) && s.misleads(message, refused):
+		mark = cmp.Or(markOf(s.Classify(message).Class), plainMark)
+	}
+	if refused {
+		mark = refusedMark + mark
+	}
+	return mark + message
+}
+
+// misleads reports whether a client would read more into a handler's text than it says.
+func (s *Spec) misleads(message string, refused bool) bool {
+	rest, _ := s.trimPrefixes(message)
+	exact := !strings.Contains(message, raftPrefix) && slices.ContainsFunc(s.texts, func(r row) bool { return r.start == rest })
+	if s.Classify(message).Refused {
+		return !refused && !exact
+	}
+	// Clients of the first release match a row in the middle of a word.
+	return slices.ContainsFunc(s.texts, func(r row) bool {
+		return strings.HasPrefix(rest, r.start) && !startsWithWords(rest, r.start)
+	})
+}
+
+// markOf returns the mark of err's class, or "" if it has none.
+func markOf(err error) string {
+	for _, r := range marks {
+		if errors.Is(err, r.class) {
+			return r.start
+		}
+	}
+	return ""
+}
+
+func isMarked(message string) bool {
+	return strings.HasPrefix(message, refusedMark) ||
+		slices.ContainsFunc(marks, func(r row) bool { return strings.HasPrefix(message, r.start) })
+}
+
+type verbatim struct{ error }
+
+func (v verbatim) Unwrap() error { return v.error }
+
+// Verbatim marks err as the imitation of a real server's error. [Spec.FormatError] then lets its
+// text pass for a refusal, however it goes on. Verbatim(nil) is nil.
+func Verbatim(err error) error {
+	if err == nil {
+		return nil
+	}
+	return verbatim{err}
+}

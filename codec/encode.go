@@ -4,7 +4,13 @@ import (
 	"encoding"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
+)
+
+const (
+	sampleItems = 8  // how many items must be written before the size of the rest is guessed
+	maxGrowth   = 32 // the most that a guess multiplies the buffer by, since the first items may be the largest
 )
 
 var errEncode = errors.New("cannot encode")
@@ -123,7 +129,9 @@ func (e *encoder) list(p *plan, v reflect.Value) *fieldError {
 		return tooDeep()
 	}
 	e.out = appendArrayHeader(e.out, v.Len())
-	for i := range v.Len() {
+	start, n := len(e.out), v.Len()
+	for i := range n {
+		e.makeRoom(start, i, n)
 		if f := e.value(p.elem, v.Index(i)); f != nil {
 			return f.atIndex(i)
 		}
@@ -132,19 +140,37 @@ func (e *encoder) list(p *plan, v reflect.Value) *fieldError {
 	return nil
 }
 
+// makeRoom grows a buffer that is nearly full to the likely size of a list or map of n items, of
+// which done have been written from start on. Left to append, a long list is copied five times over.
+func (e *encoder) makeRoom(start, done, n int) {
+	if done >= sampleItems && cap(e.out)-len(e.out) < len(e.out)/8 {
+		e.growFor(float64(len(e.out)-start) / float64(done) * float64(n-done))
+	}
+}
+
+func (e *encoder) growFor(likely float64) {
+	if likely > float64(cap(e.out)-len(e.out)) {
+		e.out = slices.Grow(e.out, int(min(likely*9/8, maxGrowth*float64(len(e.out)))))
+	}
+}
+
 func (e *encoder) entries(p *plan, v reflect.Value) *fieldError {
 	if e.depth++; e.depth > maxDepth {
 		return tooDeep()
 	}
 	e.out = appendMapHeader(e.out, v.Len())
+	start, done, n := len(e.out), 0, v.Len()
 	if p.typ == stringMapType {
 		m, _ := reflect.TypeAssert[map[string]string](v)
 		for key, elem := range m {
+			e.makeRoom(start, done, n)
+			done++
 			e.out = appendString(appendString(e.out, key), elem)
 		}
-	} else if v.Len() > 0 {
+	} else if n > 0 {
 		key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
-		for it := v.MapRange(); it.Next(); {
+		for it := v.MapRange(); it.Next(); done++ {
+			e.makeRoom(start, done, n)
 			key.SetIterKey(it)
 			elem.SetIterValue(it)
 			if f := e.value(p.key, key); f != nil {

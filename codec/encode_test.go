@@ -1,6 +1,9 @@
 package codec
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -112,4 +115,22 @@ func TestAppendDoesNotAllocate(t *testing.T) {
 	var err error
 	assert.Zero(t, testing.AllocsPerRun(100, func() { _, err = Append(buf, request) }))
 	require.NoError(t, err)
+}
+
+func TestALargeValueIsNotCopiedOverAndOver(t *testing.T) {
+	row := strings.Repeat("x", 100)
+	named, numbered := map[string]string{}, map[int]string{}
+	for i := range 50_000 {
+		named[fmt.Sprint(1e6+i)], numbered[1e6+i] = row, row
+	}
+	for name, value := range map[string]any{
+		"a list":           slices.Repeat([]string{row}, 50_000),
+		"a map of strings": named,
+		"another map":      numbered,
+		"a long string":    []string{strings.Repeat(row, 50_000), strings.Repeat(row, 200)},
+	} {
+		var wire []byte
+		used := allocated(func() { wire, _ = Append(nil, &value) })
+		assert.Less(t, used, 2*len(wire), name)
+	}
 }

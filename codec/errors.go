@@ -118,13 +118,20 @@ func tooDeep() *fieldError {
 	return &fieldError{class: errEncode, reason: reason, cause: ErrTooLarge}
 }
 
+type panicError struct{ error }
+
+func (p panicError) Unwrap() error { return p.error }
+
+// Panicked lets package server keep the panic's value from its client.
+func (panicError) Panicked() {}
+
 // recoverInto, when deferred, turns a panic in a marshaller into an error.
 func recoverInto(err *error) {
 	switch v := recover().(type) {
 	case nil:
 	case error:
-		*err = fmt.Errorf("panic: %w", v)
+		*err = panicError{fmt.Errorf("panic: %w", v)}
 	default:
-		*err = fmt.Errorf("panic: %v", v)
+		*err = panicError{fmt.Errorf("panic: %v", v)}
 	}
 }

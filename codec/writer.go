@@ -3,6 +3,7 @@ package codec
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // These functions choose the same formats as go-msgpack does without WriteExt:
@@ -54,7 +55,11 @@ func appendString[S string | []byte](dst []byte, s S) []byte {
 	if len(s) < 32 {
 		return append(append(dst, fixStr|byte(len(s))), s...)
 	}
-	return append(appendLength(dst, str16, len(s)), s...)
+	dst = appendLength(dst, str16, len(s))
+	if len(s) > cap(dst)-len(dst) {
+		dst = slices.Grow(dst, len(s)+len(s)/16) // so that the fields after a long string do not copy it
+	}
+	return append(dst, s...)
 }
 
 func appendArrayHeader(dst []byte, n int) []byte {

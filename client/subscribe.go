@@ -35,7 +35,7 @@ type Message[Frame any] struct {
 
 // Subscribe yields the frames of a stream, and opens it again, on another server if
 // need be, whenever it ends. Outages, errors and the end of the loop are as in
-// [Watch]. A slow consumer holds the server back; no frame is dropped here.
+// [Watch]. An error that ends a stream is treated like one that refuses it. A slow consumer holds the server back; no frame is dropped here.
 func Subscribe[Req, Frame any](ctx context.Context, c *Client, method rpc.StreamMethod[Req, Frame], sub Subscription[Req, Frame]) iter.Seq2[Message[Frame], error] {
 	return func(yield func(Message[Frame], error) bool) {
 		s := &subscription[Req, Frame]{Subscription: sub}

@@ -23,7 +23,10 @@ const emptyMap = 0x80
 // leader check is refused cannot tell that its polls are parked on a server that has lost its leader.
 const maxStatusCalls = 16
 
-var errTooManyCalls = Refuse(fmt.Errorf("the server has too many calls in flight: %w", rpc.ErrRateLimited))
+var (
+	errTooManyCalls = Refuse(fmt.Errorf("the server has too many calls in flight: %w", rpc.ErrRateLimited))
+	errPanicked     = errors.New("the handler panicked; the cause went to server.Config.Logger")
+)
 
 // call is the request that a stream is carrying.
 type call struct {
@@ -37,6 +40,7 @@ type call struct {
 	method   []byte
 	route    *route // nil for an unknown method
 	answered bool   // a reply, or a frame, has been written
+	headers  bool   // the client has asked for a header before each frame
 	broken   bool   // the stream can carry nothing more
 }
 
@@ -50,9 +54,9 @@ func (s *Server) serveStream(p *peer, stream *transport.Stream) {
 		return
 	}
 	c := &call{server: s, peer: p, stream: stream, streamType: streamType, ctx: context.WithValue(stream.Context(), serverKey{}, s)}
-	for !c.broken {
+	c.serveNext()
+	for !c.broken && streamType == dialect.CallStream { // a stream of frames carries one request
 		c.answered = false
-		c.broken = streamType == dialect.FrameStream // it carries one request
 		c.serveNext()
 	}
 }
@@ -68,7 +72,7 @@ func (c *call) serveNext() {
 		return
 	}
 	c.route = (*c.server.routes.Load())[routeKey{c.streamType, string(head.Method)}]
-	c.seq = head.Seq
+	c.seq, c.headers = head.Seq, head.Headers && c.streamType == dialect.FrameStream
 	if c.route != nil {
 		c.method = c.route.method
 	} else {
@@ -87,7 +91,7 @@ func (c *call) serveNext() {
 	case c.server.stopping.Err() != nil:
 		c.fail(c.formatError(Refuse(errShuttingDown)))
 	default:
-		if failure := c.run(body); failure != "" && !c.answered {
+		if failure := c.run(body); failure != "" && (!c.answered || c.headers && !c.broken) {
 			c.fail(failure)
 		}
 	}
@@ -96,7 +100,6 @@ func (c *call) serveNext() {
 // run calls the handler. It returns the error as text, so that a panic in an Error method is
 // recovered here too.
 func (c *call) run(body codec.Value) (failure string) {
-	s := c.server
 	count := c.admit()
 	if count == nil {
 		return c.formatError(errTooManyCalls)
@@ -106,14 +109,19 @@ func (c *call) run(body codec.Value) (failure string) {
 	defer cancel()
 	defer func() {
 		if value := recover(); value != nil {
-			failure = fmt.Sprint("the handler panicked: ", value)
-			s.config.Logger.Error("handler panicked", "method", string(c.method), "error", text.Escape(failure), "stack", string(debug.Stack()))
+			failure = c.formatError(c.logPanic(value))
 		}
 	}()
 	if err := c.route.serve(ctx, c, body); err != nil {
 		return c.formatError(err)
 	}
 	return ""
+}
+
+// logPanic returns the error that the client gets instead of the value, which may hold a secret.
+func (c *call) logPanic(value any) error {
+	c.server.config.Logger.Error("handler panicked", "method", string(c.method), "error", text.Escape(fmt.Sprint(value)), "stack", string(debug.Stack()))
+	return errPanicked
 }
 
 // admit adds the call to a count of calls in flight, and returns that count. It returns nil if there is no room.
@@ -142,10 +150,13 @@ func (c *call) formatError(err error) string {
 // startReply returns a buffer with the header that must precede the next body, if any must.
 func (c *call) startReply(failure string) *transport.Buffer {
 	buf := transport.NewBuffer()
-	if c.streamType == dialect.CallStream {
+	switch {
+	case c.streamType == dialect.CallStream:
 		buf.Bytes = header.AppendReply(buf.Bytes, c.seq, c.method, failure)
-	} else if !c.answered {
-		buf.Bytes = header.AppendStreamAck(buf.Bytes, failure)
+	case !c.answered:
+		buf.Bytes = header.AppendStreamAck(buf.Bytes, failure, c.headers)
+	case c.headers:
+		buf.Bytes = header.AppendFrame(buf.Bytes, failure)
 	}
 	return buf
 }

@@ -2,10 +2,9 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"slices"
-	"sync/atomic"
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
@@ -22,20 +21,19 @@ type route struct {
 	method []byte
 	status bool // clients call it by themselves, to learn about the server
 	serve  func(context.Context, *call, codec.Value) error
-	// lastSize is the size of the last reply. The next reply's buffer starts that large.
-	lastSize atomic.Int64
 }
 
 // Handle mounts the handler of a method; the server may be serving already. It panics if the
 // method already has a handler.
 //
 // Handlers run concurrently. The context ends when the client cancels the call or its
-// connection is lost. A nil reply is sent as an empty one, and a panic becomes the call's
-// error.
+// connection is lost. A nil reply is sent as an empty one. A panic fails the call; its value
+// goes to [Config].Logger, and not to the client.
 //
 // The client receives an error's text. If the error wraps one of package rpc's, so does the
-// client's. An error text of Nomad or Consul, such as "No cluster leader", is treated as if
-// they had sent it. See [Refuse] for errors from writes.
+// client's. A text that is exactly one of the dialect's own, such as "No cluster leader", is
+// treated as if Nomad or Consul had sent it. A longer text that starts with the same words has
+// the same class, but never proves that a write was not applied. Use [Refuse] for that.
 func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler func(context.Context, *Req) (*Reply, error)) {
 	s.mount(dialect.CallStream, method.Name(), handler != nil, func(ctx context.Context, c *call, body codec.Value) error {
 		req, err := decodeRequest[Req](c, body)
@@ -52,7 +50,9 @@ func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler fu
 
 // HandleStream mounts the handler of a streaming method, as [Handle] does. The
 // handler calls send for each frame, from one goroutine at a time, and the stream
-// ends when it returns. Its error reaches the client only if it has sent no frame.
+// ends when it returns. The client opens the stream again after nil, or an error that it would
+// retry in a call; it yields any other error. A client of the first release gets an error only
+// if no frame came before it.
 func HandleStream[Req, Frame any](s *Server, method rpc.StreamMethod[Req, Frame], handler func(ctx context.Context, req *Req, send func(*Frame) error) error) {
 	s.mount(dialect.FrameStream, method.Name(), handler != nil, func(ctx context.Context, c *call, body codec.Value) error {
 		req, err := decodeRequest[Req](c, body)
@@ -105,13 +105,17 @@ func send[Reply any](c *call, reply *Reply) (err error) {
 	}
 	buf := c.startReply("")
 	defer buf.Free()
-	lastSize := int(c.route.lastSize.Load())
-	encoded, err := codec.Append(slices.Grow(buf.Bytes, lastSize+lastSize/16), reply)
-	if err != nil {
-		return fmt.Errorf("cannot encode the reply: %w", err)
+	if buf.Bytes, err = codec.Append(buf.Bytes, reply); err == nil {
+		return c.write(buf)
 	}
-	if buf.Bytes = encoded; len(encoded) != lastSize {
-		c.route.lastSize.Store(int64(len(encoded)))
+	if _, ok := errors.AsType[marshallerPanic](err); ok {
+		return c.logPanic(err)
 	}
-	return c.write(buf)
+	return fmt.Errorf("cannot encode the reply: %w", err)
+}
+
+// marshallerPanic is the cause that package codec gives when a marshaller has panicked.
+type marshallerPanic interface {
+	error
+	Panicked()
 }

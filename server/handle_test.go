@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/rpc"
 	"github.com/punctual/punctual/server"
 )
@@ -25,13 +28,18 @@ func TestWhatAClientMakesOfAHandlersFailure(t *testing.T) {
 		class   error
 		text    string
 	}{
-		"an error":                  {fails(errors.New("disk full")), rpc.Unknown, nil, "disk full"},
-		"an error with no text":     {fails(errors.New("")), rpc.Unknown, nil, ""},
-		"a refusal":                 {fails(fmt.Errorf("checking: %w", server.Refuse(errors.New("bad key")))), rpc.NotApplied, nil, "checking: bad key"},
-		"a class, with no proof":    {fails(fmt.Errorf("raft: %w", rpc.ErrNoLeader)), rpc.Unknown, rpc.ErrNoLeader, "raft"},
-		"a class, refused":          {fails(server.Refuse(rpc.ErrNoLeader)), rpc.Applied, nil, ""},
-		"a panic":                   {func() (*reply, error) { panic("boom") }, rpc.Unknown, nil, "panicked: boom"},
-		"a nil pointer as an error": {fails((*rpc.Error)(nil)), rpc.Unknown, nil, "panicked"},
+		"an error":                    {fails(errors.New("disk full")), rpc.Unknown, nil, "disk full"},
+		"an error with no text":       {fails(errors.New("")), rpc.Unknown, nil, ""},
+		"a refusal":                   {fails(fmt.Errorf("checking: %w", server.Refuse(errors.New("bad key")))), rpc.NotApplied, nil, "checking: bad key"},
+		"a class, with no proof":      {fails(fmt.Errorf("raft: %w", rpc.ErrNoLeader)), rpc.Unknown, rpc.ErrNoLeader, "raft"},
+		"a class, refused":            {fails(server.Refuse(rpc.ErrNoLeader)), rpc.Applied, nil, ""},
+		"a panic":                     {func() (*reply, error) { panic("boom") }, rpc.Unknown, nil, "panicked"},
+		"exactly a product's refusal": {fails(errors.New("No cluster leader")), rpc.Applied, nil, ""},
+		"a longer text":               {fails(errors.New("failed to get conn: audit log")), rpc.Unknown, rpc.ErrUnavailable, "audit log"},
+		"a longer word":               {fails(errors.New("failed to get connection")), rpc.Unknown, nil, "connection"},
+		"a longer text, refused":      {fails(server.Refuse(errors.New("failed to get conn: audit log"))), rpc.Applied, nil, ""},
+		"a missing item":              {fails(server.Refuse(rpc.ErrNotFound)), rpc.NotApplied, rpc.ErrNotFound, "not found"},
+		"a nil pointer as an error":   {fails((*rpc.Error)(nil)), rpc.Unknown, nil, "panicked"},
 		"a reply that cannot be encoded": {
 			func() (*reply, error) { return &reply{make(chan int)}, nil }, rpc.Unknown, nil, "Updates",
 		},
@@ -61,6 +69,50 @@ func TestWhatAClientMakesOfAHandlersFailure(t *testing.T) {
 			})
 		})
 	}
+}
+
+type panicsWhenEncoded struct{}
+
+func (panicsWhenEncoded) MarshalBinary() ([]byte, error) { panic("password hunter2") }
+func (*panicsWhenEncoded) UnmarshalBinary([]byte) error  { return nil }
+
+func TestAPanicsValueIsLoggedAndNotSent(t *testing.T) {
+	for _, where := range []string{"handler", "marshaller"} {
+		var log strings.Builder
+		withServer(t, server.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}, func(t *testing.T, f *fixture) {
+			method := rpc.Write[echoRequest, panicsWhenEncoded]("Test.Panic")
+			server.Handle(f.Server, method, func(context.Context, *echoRequest) (*panicsWhenEncoded, error) {
+				if where == "handler" {
+					panic("password hunter2")
+				}
+				return nil, nil
+			})
+
+			_, err := client.Call(t.Context(), f.client(), method, echoRequest{})
+
+			require.ErrorContains(t, err, "panicked")
+			assert.NotContains(t, err.Error(), "hunter2", where)
+		})
+		assert.Contains(t, log.String(), "hunter2", where)
+	}
+}
+
+func TestAReplyAllocatesByItsOwnSize(t *testing.T) {
+	withServer(t, server.Config{}, func(t *testing.T, f *fixture) {
+		rows := slices.Repeat([]string{strings.Repeat("x", 1000)}, 16_000)
+		server.Handle(f.Server, rpc.Read[echoRequest, []string]("Test.Rows"), func(_ context.Context, req *echoRequest) (*[]string, error) {
+			if req.Text == "all" {
+				return &rows, nil
+			}
+			return new(rows[:1]), nil
+		})
+		c, list := f.client(), rpc.Read[echoRequest, []string]("Test.Rows")
+		require.NoError(t, <-background(t.Context(), c, list, echoRequest{Text: "all"}))
+
+		assert.Less(t, wiretest.Allocated(func() {
+			assert.NoError(t, <-background(t.Context(), c, list, echoRequest{}))
+		}), int64(1<<20))
+	})
 }
 
 func TestARequestThatReachesNoHandlerIsNotApplied(t *testing.T) {

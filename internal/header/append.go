@@ -8,10 +8,13 @@ import (
 // Each key with its string header. They are written in sorted order, as go-msgpack does.
 const (
 	errorKey         = "\xa5Error"
+	headersKey       = "\xa7Headers"
 	methodKey        = "\xa6Method"
 	seqKey           = "\xa3Seq"
 	serviceMethodKey = "\xadServiceMethod"
 )
+
+const trueValue = "\xc3"
 
 // AppendRequest appends the header of a request: {Seq, ServiceMethod}.
 func AppendRequest(dst []byte, seq uint64, method string) []byte {
@@ -26,14 +29,26 @@ func AppendReply(dst []byte, seq uint64, method []byte, errText string) []byte {
 	return appendString(append(dst, serviceMethodKey...), method)
 }
 
-// AppendStreamOpen appends the header that opens a stream: {Method}.
+// AppendStreamOpen appends the header that opens a stream: {Headers: true, Method}.
 func AppendStreamOpen(dst []byte, method string) []byte {
-	return appendString(append(dst, "\x81"+methodKey...), method)
+	return appendString(append(dst, "\x82"+headersKey+trueValue+methodKey...), method)
 }
 
-// AppendStreamAck appends the answer to a stream's opening: {Error}.
-func AppendStreamAck(dst []byte, errText string) []byte {
+// AppendStreamAck appends the answer to a stream's opening: {Error}, or {Error, Headers: true}.
+func AppendStreamAck(dst []byte, errText string, headers bool) []byte {
+	if headers {
+		return append(appendString(append(dst, "\x82"+errorKey...), errText), headersKey+trueValue...)
+	}
 	return appendString(append(dst, "\x81"+errorKey...), errText)
+}
+
+// AppendFrame appends what follows a frame when both sides have agreed on [Header].Headers:
+// {} before another frame, or {Error} at the end.
+func AppendFrame(dst []byte, errText string) []byte {
+	if errText == "" {
+		return append(dst, 0x80)
+	}
+	return AppendStreamAck(dst, errText, false)
 }
 
 func appendUint(dst []byte, n uint64) []byte {

@@ -41,9 +41,10 @@ func TestHeadersMatchGoMsgpackAndParseBack(t *testing.T) {
 			check(AppendRequest(nil, seq, method),
 				map[string]any{"Seq": seq, "ServiceMethod": method}, Header{Seq: seq, Method: []byte(method)})
 			check(AppendReply(nil, seq, []byte(method), text),
-				map[string]any{"Seq": seq, "ServiceMethod": method, "Error": text}, Header{seq, []byte(method), text})
-			check(AppendStreamOpen(nil, method), map[string]any{"Method": method}, Header{Method: []byte(method)})
-			check(AppendStreamAck(nil, text), map[string]any{"Error": text}, Header{Error: text})
+				map[string]any{"Seq": seq, "ServiceMethod": method, "Error": text}, Header{Seq: seq, Method: []byte(method), Error: text})
+			check(AppendStreamOpen(nil, method), map[string]any{"Headers": true, "Method": method}, Header{Method: []byte(method), Headers: true})
+			check(AppendStreamAck(nil, text, false), map[string]any{"Error": text}, Header{Error: text})
+			check(AppendStreamAck(nil, text, true), map[string]any{"Error": text, "Headers": true}, Header{Error: text, Headers: true})
 		}
 	}
 }

@@ -6,11 +6,14 @@ import (
 	"github.com/punctual/punctual/codec"
 )
 
-// A Header holds the fields of any of the four headers. Those not sent are zero.
+// A Header holds the fields of any header. Those not sent are zero.
 type Header struct {
 	Seq    uint64
 	Method []byte // from ServiceMethod or Method; refers to the parsed bytes
 	Error  string
+	// Headers asks for a header before every frame of a stream, so that an error can follow a frame.
+	// In the answer, it agrees. A server that does not know the key ignores it.
+	Headers bool
 }
 
 // Parse reads value, which must be one whole map. It skips keys that it does not
@@ -39,6 +42,9 @@ func Parse(value []byte) (Header, error) {
 		case "Error":
 			errText, rest, ok = cutString(rest)
 			fault = "has an Error that is not a string"
+		case "Headers":
+			h.Headers = len(rest) > 0 && rest[0] == trueValue[0]
+			fallthrough
 		default:
 			rest, ok = cutValue(rest)
 			fault = "has an unknown field that cannot be skipped"

@@ -36,6 +36,7 @@ type Exchange struct {
 	sent       bool
 	partlySent bool
 	gotHeader  bool // the reply's header has been read
+	headers    bool // each frame has a header
 	reusable   bool
 	parked     bool
 }
@@ -194,6 +195,7 @@ func (x *Exchange) advance() (Reply, bool, error) {
 			return Reply{}, false, fmt.Errorf("%w: the reply to request %d came for request %d", rpc.ErrMalformed, head.Seq, s.seq)
 		}
 		x.gotHeader = true
+		x.headers = x.headers || head.Headers && x.mode == Subscription
 		if head.Error != "" {
 			// After some errors the server closes the stream, so it is not reused, and the body is of no interest.
 			return Reply{Failure: head.Error}, true, nil
@@ -204,6 +206,7 @@ func (x *Exchange) advance() (Reply, bool, error) {
 		s.Release()
 		return Reply{}, false, err
 	}
+	x.gotHeader = !x.headers
 	x.reusable = x.mode != Subscription && !x.partlySent && !s.in.partial()
 	return Reply{Body: body}, true, nil
 }

@@ -52,6 +52,9 @@ type Config struct {
 	Backoff retry.Backoff
 	// MaxReplyBytes fails larger replies with [rpc.ErrTooLarge]. The default is 256 MiB.
 	MaxReplyBytes int
+	// MaxDecodedBytes fails a reply that would take more memory once decoded, with
+	// [rpc.ErrTooLarge]. The default is 32 times the reply's length, plus 64 MiB.
+	MaxDecodedBytes int
 
 	// TLS is called for each dial, so certificates can rotate. An empty ServerName
 	// becomes the host in Servers. With TLS set the client never uses plain TCP.
@@ -96,5 +99,6 @@ func (c *Config) complete() error {
 		defaults.Fill("client.Config.Backoff.Min", &c.Backoff.Min, 0),
 		defaults.Fill("client.Config.Backoff.Max", &c.Backoff.Max, 0),
 		defaults.Fill("client.Config.MaxReplyBytes", &c.MaxReplyBytes, 256<<20),
+		defaults.Fill("client.Config.MaxDecodedBytes", &c.MaxDecodedBytes, 0),
 	)
 }

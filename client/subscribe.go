@@ -83,8 +83,8 @@ func (s *subscription[Req, Frame]) encode(dst []byte, _ time.Duration, _ bool, i
 
 func (s *subscription[Req, Frame]) decode(_ context.Context, body codec.Value) (*query.Meta, error) {
 	frame := new(Frame)
-	if err := codec.Decode(body, frame); err != nil {
-		return nil, fmt.Errorf("cannot decode a frame: %w", err)
+	if err := codec.Decode(body.WithMaxDecoded(s.exchange.client.config.MaxDecodedBytes), frame); err != nil {
+		return nil, fmt.Errorf("cannot decode a frame: %w", withLimitsName(err))
 	}
 	if s.Failure != nil {
 		if message := s.Failure(frame); message != "" {

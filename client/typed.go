@@ -2,10 +2,12 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/misfit"
 	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/query"
 )
@@ -30,6 +32,7 @@ func (t *typed[Req, Reply]) encode(dst []byte, wait time.Duration, stale bool, i
 	t.copy = t.req
 	// The declaration has had the compiler check this assertion.
 	req := any(&t.copy).(query.Request)
+	before := req.TimeToBlock()
 	req.SetTimeToBlock(wait)
 	if blocking, ok := req.(query.Blocking); ok && !stale {
 		blocking.QueryOptions().AllowStale = false
@@ -37,11 +40,32 @@ func (t *typed[Req, Reply]) encode(dst []byte, wait time.Duration, stale bool, i
 	if identified, ok := req.(query.Identified); ok {
 		identified.SetIdentity(identity)
 	}
-	return codec.Append(dst, &t.copy)
+	encoded, err := codec.Append(dst, &t.copy)
+	if err != nil {
+		return nil, err
+	}
+	faults := misfit.RequestOf[Req]()
+	if err := faults.CheckIdentity(req, encoded[len(dst):], identity, t.exchange.client.config.Identity != nil); err != nil {
+		return nil, err
+	}
+	if _, isQuery := any(t.reply).(query.Reply); !isQuery {
+		return encoded, nil
+	}
+	if err := faults.CheckWait(req, before, wait); err != nil {
+		return nil, err
+	}
+	if before > 0 {
+		if err := misfit.MetaOf[Reply]().CheckIndex(); err != nil {
+			return nil, err
+		}
+	}
+	return misfit.OptionsOf[Req]().Complete(encoded, len(dst), req)
 }
 
 func (t *typed[Req, Reply]) decode(ctx context.Context, body codec.Value) (*query.Meta, error) {
 	reply := new(Reply) // a fresh one, or fields of an earlier reply would survive
+	misfit.MetaOf[Reply]().Fill(body, reply)
+	body = body.WithMaxDecoded(t.exchange.client.config.MaxDecodedBytes)
 	var err error
 	if body.Len() > transport.PooledBytes && ctx.Done() != nil {
 		err = decodeCancellably(ctx, body, reply)
@@ -49,13 +73,21 @@ func (t *typed[Req, Reply]) decode(ctx context.Context, body codec.Value) (*quer
 		err = codec.Decode(body, reply)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot decode the reply: %w", err)
+		return nil, fmt.Errorf("cannot decode the reply: %w", withLimitsName(err))
 	}
 	t.reply = reply
 	if withMeta, ok := any(reply).(query.Reply); ok {
 		return withMeta.QueryMeta(), nil
 	}
 	return nil, nil
+}
+
+// withLimitsName says how to lift the limit that a decoding error is about, if it is about one.
+func withLimitsName(err error) error {
+	if errors.Is(err, codec.ErrTooLarge) {
+		return fmt.Errorf("%w; see client.Config.MaxDecodedBytes", err)
+	}
+	return err
 }
 
 // takeReply hands the reply over, so that a watch or a subscription that waits holds no data.

@@ -7,6 +7,7 @@
 // custom marshallers.
 //
 // A value may be as long as the caller of [Scanner.Scan] allows, up to 2 GiB. It
-// may nest 100 arrays and maps, and decode to 32 times its length plus 4 MiB.
+// may nest 100 arrays and maps, and decode to 32 times its length plus 64 MiB,
+// unless [Value.WithMaxDecoded] sets another limit.
 // Errors name the field at fault and never quote a value, which may be a secret.
 package codec

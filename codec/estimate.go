@@ -9,6 +9,9 @@ import (
 // scanner's totals are enough; the rest are estimated item by item.
 func checkSize(v Value, p *plan) *fieldError {
 	limit := growthFactor*float64(v.Len()) + growthFloor
+	if v.maxDecoded > 0 {
+		limit = float64(v.maxDecoded)
+	}
 	if !p.worst.lenient && p.worst.of(v) <= limit {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"reflect"
 	"runtime/debug"
 	"strings"
 	"testing"
@@ -79,7 +80,7 @@ func (g *generated) CodecDecodeSelf(d *msgpack.Decoder) { d.MustDecode((*struct{
 type Wide = wide
 
 func TestSmallItemsForLargeTypesAreRefusedBeforeTheyAreAllocated(t *testing.T) {
-	const n = 20_000
+	const n, limit = 20_000, 8 << 20
 	nils, empties := string(arrayOf(n, "\xc0")), string(arrayOf(n, "\x80"))
 	entries := appendMapHeader(nil, n)
 	for i := range n {
@@ -105,12 +106,13 @@ func TestSmallItemsForLargeTypesAreRefusedBeforeTheyAreAllocated(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			wire := []byte(c.wire)
-			var err error
-			assert.Less(t, allocated(func() { err = decodeDynamic(wire, c.target()) }), little)
+			v, _, err := scanInSteps(wire, len(wire), maxLen)
+			require.NoError(t, err)
+			target := reflect.ValueOf(c.target()).Elem()
+			assert.Less(t, allocated(func() { err = decode(v.WithMaxDecoded(limit), planFor(target.Type()), target) }), little)
 			require.ErrorIs(t, err, ErrTooLarge)
 
-			assert.Greater(t, allocated(func() { assert.NoError(t, libraryDecoded(wire, c.target())) }),
-				growthFactor*len(wire)+growthFloor, "control")
+			assert.Greater(t, allocated(func() { assert.NoError(t, libraryDecoded(wire, c.target())) }), limit, "control")
 		})
 	}
 }
@@ -125,13 +127,20 @@ func TestSizeLimitIsExactAndNamesTheField(t *testing.T) {
 	require.NoError(t, into[reply](wire(fit-1)))
 	err := into[reply](wire(fit + 1))
 	require.ErrorIs(t, err, ErrTooLarge)
-	assert.Contains(t, err.Error(), `field Groups["web"]: a message of 4245 bytes would decode to more than 4330144`)
+	assert.Contains(t, err.Error(), `field Groups["web"]: a message of 67669 bytes would decode to more than 69274272`)
 }
 
 func TestSparseAndSmallRowsAreWithinTheLimit(t *testing.T) {
-	const rows = 100_000 // enough that the floor does not help
+	const rows = 100_000
 	id := string(appendString(nil, uuid(1)))
 	assert.NoError(t, into[[]wide](arrayOf(rows, "\x81\xa4Name"+id)), "a kilobyte from an ID alone")
+	assert.NoError(t, into[any](arrayOf(rows, "\x81\xa2id\x01")), "small objects")
+
+	type sparse struct {
+		Name string     `codec:",omitempty"`
+		Rest [1000]byte `codec:"-"`
+	}
+	assert.NoError(t, into[[]sparse](encoded(t, make([]sparse, 60_000))), "a kilobyte from nothing")
 	assert.NoError(t, into[[]string](arrayOf(10*rows, "\xa0")))
 	assert.NoError(t, into[[]*int](arrayOf(10*rows, "\x01")))
 	assert.NoError(t, into[any](arrayOf(10*rows, "\x01")))

@@ -22,7 +22,7 @@ const (
 	// maxDepth is how many arrays and maps may enclose one another.
 	maxDepth = 100
 
-	// A value may decode to growthFactor times its length, plus growthFloor.
+	// By default a value may decode to growthFactor times its length, plus growthFloor.
 	growthFactor = 32
-	growthFloor  = 4 << 20
+	growthFloor  = 64 << 20
 )

@@ -21,8 +21,9 @@ type Scanner struct {
 // A Value is one whole msgpack value that has passed a [Scanner]. It refers to
 // the scanned bytes, which must not change until it has been decoded.
 type Value struct {
-	bytes  []byte
-	counts counts
+	bytes      []byte
+	counts     counts
+	maxDecoded int // 0 for the default
 }
 
 // counts holds a value's totals, at all depths.
@@ -34,6 +35,13 @@ type counts struct {
 
 // Len returns the length of the encoded value in bytes.
 func (v Value) Len() int { return len(v.bytes) }
+
+// WithMaxDecoded returns v with another limit on the bytes of memory that [Decode] may fill
+// from it. With 0 or less it has the default limit: 32 times its length, plus 64 MiB.
+func (v Value) WithMaxDecoded(bytes int) Value {
+	v.maxDecoded = bytes
+	return v
+}
 
 // Scan finds the end of the value that starts at buf[0]. Until the value is
 // whole, ok is false: call Scan again with the same bytes and more, in the same

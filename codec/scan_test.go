@@ -100,7 +100,7 @@ func TestScannerIsReadyAfterAValueOrAnError(t *testing.T) {
 		v, ok, err := s.Scan(good, 1000)
 		require.NoError(t, err)
 		require.True(t, ok)
-		assert.Equal(t, Value{good, counts{containers: maxDepth, elements: maxDepth}}, v)
+		assert.Equal(t, Value{bytes: good, counts: counts{containers: maxDepth, elements: maxDepth}}, v)
 	}
 }
 
@@ -159,7 +159,7 @@ func FuzzScan(f *testing.F) {
 		switch {
 		case ok && length <= int(limit):
 			require.NoError(t, err)
-			require.Equal(t, Value{wire[:length], want}, v)
+			require.Equal(t, Value{bytes: wire[:length], counts: want}, v)
 			r := reader{bytes: wire}
 			require.Len(t, r.skip(), length)
 		case errors.Is(err, errUnfinished):

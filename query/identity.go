@@ -7,6 +7,8 @@ import (
 
 // Identity says who calls, and which region (Nomad) or datacenter (Consul) is
 // meant. The fmt and log/slog packages print it with the token masked.
+//
+// Do not embed it in a request: its Token is never sent. Implement [Identified] instead.
 type Identity struct {
 	Token  string `json:"-"`
 	Region string
@@ -14,7 +16,7 @@ type Identity struct {
 
 // Identified is implemented by requests that carry an [Identity]. The client
 // calls SetIdentity on each attempt's copy. It should fill only the fields that
-// are empty, so that a value that the caller set wins.
+// are empty, so that a value that the caller set wins. It needs a pointer receiver.
 type Identified interface {
 	SetIdentity(Identity)
 }

@@ -22,6 +22,9 @@ type Config struct {
 	MaxWait time.Duration
 	// MaxRequestBytes refuses larger requests with [rpc.ErrTooLarge]. The default is 16 MiB.
 	MaxRequestBytes int
+	// MaxDecodedBytes refuses a request that would take more memory once decoded, with
+	// [rpc.ErrTooLarge]. The default is 32 times the request's length, plus 64 MiB.
+	MaxDecodedBytes int
 	// MaxConns limits open connections. Further ones are closed at once. The default is 10,000.
 	MaxConns int
 	// MaxCalls bounds the calls in flight, parked polls included. Further ones are
@@ -38,6 +41,7 @@ func (c *Config) complete() error {
 	return errors.Join(
 		defaults.Fill("server.Config.MaxWait", &c.MaxWait, defaultMaxWait),
 		defaults.Fill("server.Config.MaxRequestBytes", &c.MaxRequestBytes, 16<<20),
+		defaults.Fill("server.Config.MaxDecodedBytes", &c.MaxDecodedBytes, 0),
 		defaults.Fill("server.Config.MaxConns", &c.MaxConns, 10_000),
 		defaults.Fill("server.Config.MaxCalls", &c.MaxCalls, 100_000),
 	)

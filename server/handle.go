@@ -8,6 +8,7 @@ import (
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/misfit"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -35,8 +36,12 @@ type route struct {
 // treated as if Nomad or Consul had sent it. A longer text that starts with the same words has
 // the same class, but never proves that a write was not applied. Use [Refuse] for that.
 func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler func(context.Context, *Req) (*Reply, error)) {
+	var options, meta *misfit.Layout
+	if method.Kind() == rpc.KindQuery {
+		options, meta = misfit.OptionsOf[Req](), misfit.MetaOf[Reply]()
+	}
 	s.mount(dialect.CallStream, method.Name(), handler != nil, func(ctx context.Context, c *call, body codec.Value) error {
-		req, err := decodeRequest[Req](c, body)
+		req, err := decodeRequest[Req](c, body, options)
 		if err != nil {
 			return err
 		}
@@ -44,7 +49,7 @@ func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler fu
 		if err != nil {
 			return err
 		}
-		return send(c, reply)
+		return send(c, reply, meta)
 	})
 }
 
@@ -55,7 +60,7 @@ func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler fu
 // if no frame came before it.
 func HandleStream[Req, Frame any](s *Server, method rpc.StreamMethod[Req, Frame], handler func(ctx context.Context, req *Req, send func(*Frame) error) error) {
 	s.mount(dialect.FrameStream, method.Name(), handler != nil, func(ctx context.Context, c *call, body codec.Value) error {
-		req, err := decodeRequest[Req](c, body)
+		req, err := decodeRequest[Req](c, body, nil)
 		if err != nil {
 			return err
 		}
@@ -66,7 +71,7 @@ func HandleStream[Req, Frame any](s *Server, method rpc.StreamMethod[Req, Frame]
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			return send(c, frame)
+			return send(c, frame, nil)
 		})
 		if s.stopping.Err() != nil {
 			return errShuttingDown
@@ -90,22 +95,30 @@ func (s *Server) mount(streamType byte, method string, hasHandler bool, serve fu
 	s.routes.Store(&routes)
 }
 
-func decodeRequest[Req any](c *call, body codec.Value) (*Req, error) {
+func decodeRequest[Req any](c *call, body codec.Value, options *misfit.Layout) (*Req, error) {
 	defer c.stream.Release()
 	req := new(Req)
-	if err := codec.Decode(body, req); err != nil {
+	options.Fill(body, req)
+	switch err := codec.Decode(body.WithMaxDecoded(c.server.config.MaxDecodedBytes), req); {
+	case errors.Is(err, codec.ErrTooLarge):
+		return nil, Refuse(fmt.Errorf("cannot decode the request: %w; see server.Config.MaxDecodedBytes", err))
+	case err != nil:
 		return nil, Refuse(fmt.Errorf("cannot decode the request: %w", err))
 	}
 	return req, nil
 }
 
-func send[Reply any](c *call, reply *Reply) (err error) {
+func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) (err error) {
 	if reply == nil {
 		reply = new(Reply)
 	}
 	buf := c.startReply("")
 	defer buf.Free()
+	start := len(buf.Bytes)
 	if buf.Bytes, err = codec.Append(buf.Bytes, reply); err == nil {
+		buf.Bytes, err = meta.Complete(buf.Bytes, start, reply)
+	}
+	if err == nil {
 		return c.write(buf)
 	}
 	if _, ok := errors.AsType[marshallerPanic](err); ok {

@@ -155,7 +155,8 @@ func TestLargeMessagesCrossBothWaysAtOnce(t *testing.T) {
 
 func TestMistakesInSettingUp(t *testing.T) {
 	for field, config := range map[string]server.Config{
-		"Dialect": {Dialect: 7}, "MaxWait": {MaxWait: -1}, "MaxRequestBytes": {MaxRequestBytes: -1}, "MaxConns": {MaxConns: -1}, "MaxCalls": {MaxCalls: -1},
+		"Dialect": {Dialect: 7}, "MaxWait": {MaxWait: -1}, "MaxRequestBytes": {MaxRequestBytes: -1}, "MaxDecodedBytes": {MaxDecodedBytes: -1},
+		"MaxConns": {MaxConns: -1}, "MaxCalls": {MaxCalls: -1},
 	} {
 		_, err := server.New(config)
 		assert.ErrorContains(t, err, "Config."+field)

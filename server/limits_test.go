@@ -3,6 +3,7 @@ package server_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -18,6 +19,7 @@ import (
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/rig/wiretest"
+	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 	"github.com/punctual/punctual/server"
 )
@@ -217,4 +219,46 @@ func TestAClientThatHoardsStreamsLosesItsConnection(t *testing.T) {
 		assert.Less(t, opened, 10_000)
 		f.assertEchoes(f.client())
 	})
+}
+
+func TestTheLimitOnDecodedSizeCanBeRaisedOnBothSides(t *testing.T) {
+	type row struct {
+		Padding [1 << 20]byte `codec:"-"`
+	}
+	type rows struct {
+		query.NoWait
+		Rows []row
+	}
+	type fewBytes struct {
+		query.NoWait
+		Rows []struct{}
+	}
+	const name, raised = "Test.Rows", 80 << 20
+	sparse := fewBytes{Rows: make([]struct{}, 70)} // 70 MiB as rows
+	for _, limit := range []int{0, raised} {
+		withServer(t, server.Config{MaxDecodedBytes: limit}, func(t *testing.T, f *fixture) {
+			server.Handle(f.Server, rpc.Read[rows, fewBytes](name), func(context.Context, *rows) (*fewBytes, error) { return &sparse, nil })
+			server.HandleStream(f.Server, rpc.Stream[fewBytes, fewBytes](name), func(_ context.Context, _ *fewBytes, send func(*fewBytes) error) error {
+				return send(&sparse)
+			})
+			c := f.client(func(config *client.Config) { config.MaxDecodedBytes = limit })
+
+			_, request := client.Call(t.Context(), c, rpc.Read[fewBytes, fewBytes](name), sparse)
+			_, reply := client.Call(t.Context(), c, rpc.Read[fewBytes, rows](name), fewBytes{})
+			var frame error
+			sub := client.Subscription[fewBytes, rows]{Request: func() fewBytes { return fewBytes{} }}
+			for _, frame = range client.Subscribe(t.Context(), c, rpc.Stream[fewBytes, rows](name), sub) {
+				break
+			}
+
+			if limit == raised {
+				assert.NoError(t, errors.Join(request, reply, frame))
+				return
+			}
+			for err, side := range map[error]string{request: "server", reply: "client", frame: "client"} {
+				assert.ErrorIs(t, err, rpc.ErrTooLarge)
+				assert.ErrorContains(t, err, side+".Config.MaxDecodedBytes")
+			}
+		})
+	}
 }

@@ -39,12 +39,16 @@ func (c *Client) WatchServiceNames(ctx context.Context, req ServiceListRequest, 
 // Service lists the instances of one service, healthy or not. To tell which are,
 // use [Client.Health].
 func (c *Client) Service(ctx context.Context, req ServiceRequest) (*ServiceReply, error) {
-	return client.Call(ctx, c.rpc, ServiceGet, req.withTagFilter())
+	reply, err := serviceLookup.call(ctx, c, req.withTagFilter())
+	if err == nil {
+		reply.fillPorts()
+	}
+	return reply, err
 }
 
 // WatchService follows [Client.Service].
 func (c *Client) WatchService(ctx context.Context, req ServiceRequest, opts ...client.WatchOption) Updates[ServiceReply] {
-	return client.Watch(ctx, c.rpc, ServiceGet, req.withTagFilter(), opts...)
+	return withEach(serviceLookup.watch(ctx, c, req.withTagFilter(), opts), (*ServiceReply).fillPorts)
 }
 
 // NodeListRequest asks for nodes. The zero value asks for all of them, at once.
@@ -61,6 +65,8 @@ type NodeListRequest struct {
 type NodeListReply struct {
 	query.Meta
 	Nodes []Node
+	// ResultsFilteredByACLs is as in [KeyListReply].
+	ResultsFilteredByACLs bool
 }
 
 // ServiceListRequest asks for the names of services. NodeMeta is as in [NodeListRequest].
@@ -75,6 +81,8 @@ type ServiceListReply struct {
 	query.Meta
 	// Services gives, for each name, the tags of all its instances, in no order.
 	Services map[string][]string
+	// ResultsFilteredByACLs is as in [KeyListReply].
+	ResultsFilteredByACLs bool
 }
 
 // ServiceRequest asks for the instances of one service.
@@ -100,6 +108,8 @@ func (r ServiceRequest) withTagFilter() ServiceRequest {
 type ServiceReply struct {
 	query.Meta
 	Instances []ServiceInstance `codec:"ServiceNodes"`
+	// ResultsFilteredByACLs is as in [KeyListReply].
+	ResultsFilteredByACLs bool
 }
 
 // ServiceInstance is one instance of a service, as the catalog lists it.
@@ -111,11 +121,12 @@ type ServiceInstance struct {
 	ServiceID      string
 	ServiceName    string
 	ServiceAddress string // empty if it is the node's
-	ServicePort    int
+	ServicePort    int    // if it has several, the methods of [Client] give the default one
 	ServiceTags    []string
 	ServiceMeta    map[string]string
 	CreateIndex    uint64
 	ModifyIndex    uint64
+	ServicePorts   []Port // empty unless it has named ports
 }
 
 // Node is a machine in the catalog.

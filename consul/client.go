@@ -2,13 +2,15 @@ package consul
 
 import (
 	"iter"
+	"sync"
 
 	"github.com/punctual/punctual/client"
 )
 
 // Client calls the servers of a Consul cluster. It is safe for concurrent use.
 type Client struct {
-	rpc *client.Client
+	rpc         *client.Client
+	warnOfSlash func()
 }
 
 // New checks cfg and returns a client. It does not dial.
@@ -21,7 +23,12 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{rpc: c}, nil
+	warnOfSlash := sync.OnceFunc(func() {
+		if logger := cfg.Client.Logger; logger != nil {
+			logger.Warn("writing a key with a leading slash, which Consul's own client and command cannot read")
+		}
+	})
+	return &Client{rpc: c, warnOfSlash: warnOfSlash}, nil
 }
 
 // Close ends every call and watch, and releases the connections.

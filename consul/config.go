@@ -29,7 +29,7 @@ type Config struct {
 var product = settings.Product{Dialect: rpc.Consul, Domain: "consul", RegionTerm: "datacenter"}
 
 func (c Config) clientConfig() (client.Config, error) {
-	cfg, err := product.ClientConfig(c.Client, c.Datacenter, c.Token, c.TLS)
+	cfg, err := product.ClientConfig(c.Client, cleanDatacenter(c.Datacenter), c.Token, c.TLS)
 	if err != nil {
 		return client.Config{}, fmt.Errorf("consul: %w", err)
 	}

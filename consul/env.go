@@ -2,6 +2,7 @@ package consul
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/credentials"
@@ -19,8 +20,14 @@ import (
 //
 // CONSUL_HTTP_ADDR is the HTTP API's address and is not dialled. But if it is an
 // https one, or CONSUL_HTTP_SSL is true, or any TLS variable is set, a missing CA
-// is an error.
+// is an error. So is a CONSUL_NAMESPACE or CONSUL_PARTITION other than "default":
+// this package would read and write outside it.
 func ConfigFromEnv() (Config, error) {
+	for _, name := range []string{"CONSUL_NAMESPACE", "CONSUL_PARTITION"} {
+		if value := settings.Env(name); value != "" && !strings.EqualFold(value, "default") {
+			return Config{}, fmt.Errorf("consul: %s is %q, but this client cannot choose a namespace or a partition; unset it to use the default one", name, value)
+		}
+	}
 	files, err := settings.TLSFromEnv("CONSUL", "CONSUL_HTTP_ADDR")
 	if err != nil {
 		return Config{}, fmt.Errorf("consul: %w", err)

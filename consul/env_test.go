@@ -53,6 +53,18 @@ func TestConfigFromEnv(t *testing.T) {
 	assert.ErrorContains(t, err, "CONSUL_CACERT is not set")
 }
 
+func TestAnotherNamespaceOrPartitionIsRefused(t *testing.T) {
+	for _, name := range []string{"CONSUL_NAMESPACE", "CONSUL_PARTITION"} {
+		setOnlyEnv(t, map[string]string{name: "payments"})
+		_, err := consul.ConfigFromEnv()
+		assert.ErrorContains(t, err, name+` is "payments"`)
+
+		t.Setenv(name, "Default ")
+		_, err = consul.ConfigFromEnv()
+		assert.NoError(t, err)
+	}
+}
+
 func TestTokenFileWinsOverToken(t *testing.T) {
 	for file, want := range map[string]string{"": "from-variable", tokenFile(t, "from-file"): "from-file"} {
 		setOnlyEnv(t, map[string]string{"CONSUL_HTTP_TOKEN": "from-variable", "CONSUL_HTTP_TOKEN_FILE": file})

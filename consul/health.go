@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/query"
@@ -18,18 +19,24 @@ var HealthGet = rpc.Query[ServiceRequest, HealthReply]("Health.ServiceNodes")
 
 // Health lists the instances of one service with their checks, failing ones included.
 func (c *Client) Health(ctx context.Context, req ServiceRequest) (*HealthReply, error) {
-	return client.Call(ctx, c.rpc, HealthGet, req.withTagFilter())
+	reply, err := healthLookup.call(ctx, c, req.withTagFilter())
+	if err == nil {
+		reply.fillPorts()
+	}
+	return reply, err
 }
 
 // WatchHealth follows [Client.Health].
 func (c *Client) WatchHealth(ctx context.Context, req ServiceRequest, opts ...client.WatchOption) Updates[HealthReply] {
-	return client.Watch(ctx, c.rpc, HealthGet, req.withTagFilter(), opts...)
+	return withEach(healthLookup.watch(ctx, c, req.withTagFilter(), opts), (*HealthReply).fillPorts)
 }
 
 // HealthReply has a service's instances. It is empty if there is no such service.
 type HealthReply struct {
 	query.Meta
 	Instances []InstanceHealth `codec:"Nodes"`
+	// ResultsFilteredByACLs is as in [KeyListReply].
+	ResultsFilteredByACLs bool
 }
 
 // InstanceHealth is one instance of a service, with its own checks and its node's.
@@ -45,8 +52,11 @@ func (h InstanceHealth) Passing() bool {
 }
 
 // HostPort returns the address to dial: the service's own, or else its node's.
+// Of several ports it takes the default one.
 func (h InstanceHealth) HostPort() string {
-	return net.JoinHostPort(cmp.Or(h.Service.Address, h.Node.Address), strconv.Itoa(h.Service.Port))
+	// Consul stores an address as it was registered, even an IPv6 one in brackets.
+	host := cmp.Or(strings.Trim(h.Service.Address, "[] "), strings.Trim(h.Node.Address, "[] "))
+	return net.JoinHostPort(host, strconv.Itoa(portOf(h.Service.Port, h.Service.Ports)))
 }
 
 // Service is a service as one node runs it.
@@ -54,11 +64,12 @@ type Service struct {
 	ID          string
 	Service     string // its name
 	Address     string // empty if it is the node's
-	Port        int
+	Port        int    // if it has several, the methods of [Client] give the default one
 	Tags        []string
 	Meta        map[string]string
 	CreateIndex uint64
 	ModifyIndex uint64
+	Ports       []Port // empty unless it has named ports
 }
 
 // Check is the latest result of a health check.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/query"
@@ -17,29 +18,36 @@ var (
 	KeyApply = rpc.Write[KeyApplyRequest, bool]("KVS.Apply")
 )
 
-// Key reads one key.
+// Key reads one key. A leading slash is part of a key: if "/a" is missing and "a" exists, the error
+// is [rpc.ErrInvalid]. That goes for every method that takes a key or a prefix, and for surrounding space.
 func (c *Client) Key(ctx context.Context, req KeyRequest) (*KeyReply, error) {
-	return client.Call(ctx, c.rpc, KeyGet, req)
+	return keyLookup.call(ctx, c, req)
 }
 
 // WatchKey follows [Client.Key].
 func (c *Client) WatchKey(ctx context.Context, req KeyRequest, opts ...client.WatchOption) Updates[KeyReply] {
-	return client.Watch(ctx, c.rpc, KeyGet, req, opts...)
+	return keyLookup.watch(ctx, c, req, opts)
 }
 
 // Keys lists the keys under a prefix, with their values. Keys that the token may
 // not read are left out, with no error.
 func (c *Client) Keys(ctx context.Context, req KeyListRequest) (*KeyListReply, error) {
-	return client.Call(ctx, c.rpc, KeyList, req)
+	return prefixLookup.call(ctx, c, req)
 }
 
 // WatchKeys follows [Client.Keys].
 func (c *Client) WatchKeys(ctx context.Context, req KeyListRequest, opts ...client.WatchOption) Updates[KeyListReply] {
-	return client.Watch(ctx, c.rpc, KeyList, req, opts...)
+	return prefixLookup.watch(ctx, c, req, opts)
 }
 
 // PutKey creates a key or replaces its value and flags.
 func (c *Client) PutKey(ctx context.Context, req KeyPutRequest) error {
+	if err := keyLookup.checkWrite(ctx, c, KeyRequest{Scope: req.Scope, Key: req.Key}); err != nil {
+		return err
+	}
+	if strings.HasPrefix(req.Key, "/") {
+		c.warnOfSlash()
+	}
 	entry := Entry{Key: req.Key, Value: req.Value, Flags: req.Flags, ModifyIndex: req.ModifyIndex}
 	if req.EnforceIndex {
 		return c.checkAndSet(ctx, KeyApplyRequest{Scope: req.Scope, Op: "cas", Entry: entry})
@@ -49,6 +57,9 @@ func (c *Client) PutKey(ctx context.Context, req KeyPutRequest) error {
 
 // DeleteKey removes a key. One that does not exist is neither an error nor a conflict.
 func (c *Client) DeleteKey(ctx context.Context, req KeyDeleteRequest) error {
+	if err := keyLookup.checkWrite(ctx, c, KeyRequest{Scope: req.Scope, Key: req.Key}); err != nil {
+		return err
+	}
 	entry := Entry{Key: req.Key, ModifyIndex: req.ModifyIndex}
 	if req.EnforceIndex {
 		return c.checkAndSet(ctx, KeyApplyRequest{Scope: req.Scope, Op: "delete-cas", Entry: entry})
@@ -61,6 +72,9 @@ func (c *Client) DeleteKey(ctx context.Context, req KeyDeleteRequest) error {
 func (c *Client) DeleteKeys(ctx context.Context, req KeyDeletePrefixRequest) error {
 	if req.Prefix == "" {
 		return notApplied(errors.New("an empty prefix would delete every key"))
+	}
+	if err := prefixLookup.checkWrite(ctx, c, KeyListRequest{Scope: req.Scope, Prefix: req.Prefix}); err != nil {
+		return err
 	}
 	return c.apply(ctx, KeyApplyRequest{Scope: req.Scope, Op: "delete-tree", Entry: Entry{Key: req.Prefix}})
 }
@@ -122,6 +136,9 @@ type KeyListRequest struct {
 type KeyListReply struct {
 	query.Meta
 	Entries []Entry
+	// ResultsFilteredByACLs says that something was left out because the token may not read it.
+	// Consul sets it from 1.11 on, and only for a request that has a token.
+	ResultsFilteredByACLs bool
 }
 
 // KeyPutRequest creates or replaces a key.

@@ -2,6 +2,7 @@ package consul
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/punctual/punctual/credentials"
 	"github.com/punctual/punctual/query"
@@ -16,6 +17,9 @@ type Scope struct {
 
 // SetIdentity implements [query.Identified].
 func (s *Scope) SetIdentity(id query.Identity) {
-	s.Datacenter = cmp.Or(s.Datacenter, id.Region)
+	s.Datacenter = cmp.Or(cleanDatacenter(s.Datacenter), id.Region)
 	s.Token = cmp.Or(s.Token, credentials.Secret(id.Token))
 }
+
+// cleanDatacenter spells a name as servers do. They put their own in lower case, and compare exactly.
+func cleanDatacenter(name string) string { return strings.ToLower(strings.TrimSpace(name)) }

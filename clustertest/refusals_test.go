@@ -24,7 +24,7 @@ func TestALongRefusalIsSentAsARealServerSendsIt(t *testing.T) {
 	}
 	onTable := func(cluster *clustertest.Cluster) {
 		clustertest.HandleWrite(clustertest.NewTable(cluster, 0), method, func(int, uint64, *query.NoWait) (int, *bool, error) {
-			return 0, nil, errors.New(text) //nolint:staticcheck // Nomad's wording
+			return 0, nil, errors.New(text)
 		})
 	}
 	for name, c := range map[string]struct {
@@ -38,7 +38,7 @@ func TestALongRefusalIsSentAsARealServerSendsIt(t *testing.T) {
 		"a table":   {onTable, false, "", rpc.NotApplied},
 		"forwarded": {onTable, true, "rpc error: ", rpc.NotApplied},
 		"but not from a plain handler": {
-			func(c *clustertest.Cluster) { withoutTable(c, errors.New(text)) }, false, "[conflict] ", rpc.Unknown, //nolint:staticcheck // Nomad's wording
+			func(c *clustertest.Cluster) { withoutTable(c, errors.New(text)) }, false, "[conflict] ", rpc.Unknown,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

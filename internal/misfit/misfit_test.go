@@ -188,7 +188,7 @@ type (
 )
 
 func (r *byPointer) SetIdentity(id query.Identity)      { r.Token = id.Token }
-func (r byValue) SetIdentity(id query.Identity)         { r.Token = id.Token } //nolint:govet // the mistake under test
+func (r byValue) SetIdentity(id query.Identity)         { r.Token = id.Token }
 func (r throughMap) SetIdentity(id query.Identity)      { r.Headers["Token"] = id.Token }
 func (r *embeddedAndSet) SetIdentity(id query.Identity) { r.Identity = id }
 

@@ -1,7 +1,6 @@
 package clustertest
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -110,12 +109,13 @@ func (c *Cluster) applyCallFaults(ctx context.Context, n *node, m Method) error 
 	if strings.HasPrefix(m.Name(), "Status.") || m.Name() == c.product.regionsMethod {
 		return nil
 	}
-	var failure error
-	err := c.await(ctx, func() bool {
-		failure = n.failure
-		return !n.hangs
-	})
-	return cmp.Or(err, failure)
+	c.mu.Lock()
+	hangs, failure := n.hangs, n.failure
+	c.mu.Unlock()
+	if !hangs {
+		return failure
+	}
+	return c.await(ctx, func() bool { return !n.hangs })
 }
 
 func (c *Cluster) denies(n *node) bool {

@@ -100,6 +100,9 @@ func (d *decoder) value(p *plan, v reflect.Value) *fieldError {
 	case shapeMap:
 		return d.entries(p, v, int(it.number))
 	case shapeStruct:
+		if p.fields.unknown != nil {
+			return d.fieldsAndUnknown(p, v, d.pos-1-int(it.width), int(it.number))
+		}
 		return d.fields(p, v, int(it.number))
 	}
 	return nil

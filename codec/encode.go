@@ -67,6 +67,9 @@ func (e *encoder) value(p *plan, v reflect.Value) *fieldError {
 	case shapeMap:
 		return e.entries(p, v)
 	case shapeStruct:
+		if p.fields.unknown != nil {
+			return e.fieldsAndUnknown(p, v)
+		}
 		return e.fields(p, v)
 	}
 	return e.scalar(p, v)

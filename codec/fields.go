@@ -23,6 +23,7 @@ type fieldSet struct {
 	table    []*field // by hash of the name, with linear probing; never full
 	unusual  bool     // sent as an array, or with keys that are not strings
 	embedded uint64   // the total size of the structs embedded by pointer
+	unknown  *field   // where the struct keeps what it does not declare, if it does
 }
 
 func (drafts planner) fieldsOf(t reflect.Type) fieldSet {
@@ -63,6 +64,10 @@ func (drafts planner) fieldsOf(t reflect.Type) fieldSet {
 func (s *fieldSet) collect(drafts planner, chain []reflect.Type, index []int) []field {
 	var fields []field
 	for f := range chain[len(chain)-1].Fields() {
+		if keepsUnknown(f) {
+			s.unknown = &field{name: f.Name, index: slices.Concat(index, f.Index)}
+			continue
+		}
 		name, options := parseTag(f.Tag)
 		if name == "-" && len(options) == 0 || neverSent(f.Type.Kind()) {
 			continue

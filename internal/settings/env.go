@@ -13,9 +13,17 @@ import (
 
 const serversVar = "PUNCTUAL_SERVERS"
 
-// Env returns a variable without the space around it, such as the carriage return
-// that a file of variables saved on Windows leaves.
-func Env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+// Env returns a variable without the space or the quotes around it. A file of variables
+// that no shell reads leaves its quotes in, and one saved on Windows a carriage return.
+func Env(name string) string {
+	value := strings.TrimSpace(os.Getenv(name))
+	for _, quote := range []string{`"`, `'`} {
+		if strings.Count(value, quote) == 2 && strings.HasPrefix(value, quote) && strings.HasSuffix(value, quote) {
+			return strings.TrimSpace(value[1 : len(value)-1])
+		}
+	}
+	return value
+}
 
 // ServersFromEnv returns the addresses in PUNCTUAL_SERVERS, split at commas and spaces.
 func ServersFromEnv() []string {

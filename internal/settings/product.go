@@ -28,6 +28,7 @@ type Product struct {
 
 // ClientConfig returns cfg with the product's dialect, identity and TLS.
 func (p Product) ClientConfig(cfg client.Config, region string, token credentials.TokenSource, files credentials.TLS) (client.Config, error) {
+	region = strings.TrimSpace(region)
 	useFiles := files != credentials.TLS{}
 	switch {
 	case len(cfg.Servers) == 0:

@@ -3,6 +3,7 @@ package nomad
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/punctual/punctual/client"
@@ -22,14 +23,24 @@ var (
 )
 
 // RegisterNode adds a node to the cluster, or replaces its description.
+// It does not send the client's ACL token, which Nomad denies here since 1.11.
 func (c *Client) RegisterNode(ctx context.Context, req NodeRegisterRequest) (*NodeUpdateReply, error) {
 	return Call(ctx, c, NodeRegister, req)
 }
 
 // UpdateNodeStatus sets a node's status. With "ready" it is the node's heartbeat,
 // and brings back a node that was marked down.
+//
+// The AuthToken should be the node's SecretID. If it is empty and the client's token
+// is denied, as an ACL token is since Nomad 1.11, the request is sent again with none.
 func (c *Client) UpdateNodeStatus(ctx context.Context, req NodeStatusRequest) (*NodeUpdateReply, error) {
-	return Call(ctx, c, NodeUpdateStatus, req)
+	reply, err := Call(ctx, c, NodeUpdateStatus, req)
+	// The client's token goes first because it may be the node's secret, which looks the same.
+	if req.AuthToken == "" && errors.Is(err, rpc.ErrPermissionDenied) && rpc.OutcomeOf(err) == rpc.NotApplied {
+		req.AuthToken = NoToken
+		return Call(ctx, c, NodeUpdateStatus, req)
+	}
+	return reply, err
 }
 
 // UpdateAllocations reports the state of a node's allocations.
@@ -124,8 +135,8 @@ type AllocationBatchRequest struct {
 	AllocIDs []string
 }
 
-// AllocationBatchReply has the allocations in the order asked for, or none at all
-// if one of them does not exist.
+// AllocationBatchReply has the allocations in the order asked for. One that does not
+// exist is left out; before Nomad 2.0.1, so are all the others. Match them by ID.
 type AllocationBatchReply struct {
 	query.Meta
 	Allocations []Allocation `codec:"Allocs"`

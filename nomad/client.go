@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"log/slog"
+	"strings"
+	"time"
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/rpc"
@@ -14,6 +17,7 @@ import (
 type Client struct {
 	rpc       *client.Client
 	namespace string
+	logger    rpc.Logger
 }
 
 // New checks cfg and returns a client. It does not dial.
@@ -26,7 +30,11 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{rpc: c, namespace: cmp.Or(cfg.Namespace, DefaultNamespace)}, nil
+	logger := cfg.Client.Logger
+	if logger == nil {
+		logger = slog.New(slog.DiscardHandler)
+	}
+	return &Client{rpc: c, namespace: cmp.Or(strings.TrimSpace(cfg.Namespace), DefaultNamespace), logger: logger}, nil
 }
 
 // Close ends every call and watch, and releases the connections.
@@ -40,14 +48,84 @@ func (c *Client) RPC() *client.Client { return c.rpc }
 // Req must embed [Scope].
 func Call[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client, m rpc.Method[Req, Reply], req Req) (*Reply, error) {
 	PReq(&req).fillNamespace(c.namespace)
-	return client.Call(ctx, c.rpc, m, req)
+	if v, ok := any(&req).(interface{ validate() error }); ok && m != nil {
+		if err := v.validate(); err != nil {
+			return nil, notApplied(m.Name(), err)
+		}
+	}
+	if registration, ok := any(&req).(*NodeRegisterRequest); ok && m != nil {
+		return client.Call(ctx, c.rpc, rpc.Write[nodeRegistration, Reply](m.Name()), registration.withCores())
+	}
+	reply, err := client.Call(ctx, c.rpc, m, req)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkReply[Req, Reply, PReq](ctx, c, m, req, reply, isEmpty(reply)); err != nil {
+		return nil, err
+	}
+	return reply, nil
 }
 
 // Watch is [client.Watch], in c's namespace unless req names one.
 // Req must embed [Scope].
+//
+// With PerPage it follows only that one page, and logs a warning if there are more.
 func Watch[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client, m rpc.QueryMethod[Req, Reply], req Req, opts ...client.WatchOption) Updates[Reply] {
 	PReq(&req).fillNamespace(c.namespace)
-	return client.Watch(ctx, c.rpc, m, req, opts...)
+	updates := client.Watch(ctx, c.rpc, m, req, opts...)
+	return func(yield func(client.Update[Reply], error) bool) {
+		var found, warned, reset bool
+		for update, err := range updates {
+			reset = reset || update.Reset // also that of an update that gave way to an error
+			if err == nil {
+				found = found || !isEmpty(update.Reply) // a name that has matched once is not mistyped
+				err = checkReply[Req, Reply, PReq](ctx, c, m, req, update.Reply, !found)
+			}
+			if err != nil {
+				if !yield(client.Update[Reply]{}, err) {
+					return
+				}
+				continue
+			}
+			if !warned && nextToken(update.Reply) != "" {
+				warned = true
+				c.logger.Warn("a watch with PerPage follows one page, and the list has more", "method", m.Name())
+			}
+			update.Reset, reset = reset, false
+			if !yield(update, nil) {
+				return
+			}
+		}
+	}
+}
+
+// checkReply finds the replies that a server gives with no error, but that do not answer what was meant.
+func checkReply[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client, m rpc.Method[Req, Reply], req Req, reply *Reply, doubtNames bool) error {
+	err := checkPage(&req, reply)
+	if err == nil && doubtNames {
+		err = checkNames[Req, Reply, PReq](ctx, c, m, req)
+	}
+	if err != nil {
+		return &rpc.Error{Method: m.Name(), Cause: err}
+	}
+	return nil
+}
+
+// followUpTimeout bounds a read that the caller did not ask for.
+const followUpTimeout = time.Second
+
+// followUp makes a read that only refines another call's result. It checks nothing.
+func followUp[Req, Reply any](ctx context.Context, c *Client, m rpc.Method[Req, Reply], req Req) (*Reply, error) {
+	if ctx != nil { // a nil one is reported by the call
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, followUpTimeout)
+		defer cancel()
+	}
+	return client.Call(ctx, c.rpc, m, req)
+}
+
+func notApplied(method string, cause error) error {
+	return &rpc.Error{Method: method, Outcome: rpc.NotApplied, Cause: cause}
 }
 
 // Updates is what a watch yields: the present state, then each change.

@@ -6,6 +6,9 @@
 // does not exist is nil in a reply that still has an index to wait on. A check-and-set that
 // finds another index fails with an error that matches [rpc.ErrConflict].
 //
+// Names are sent as they are given. If one matches nothing, but would match without its capitals or
+// the slashes, brackets or spaces around it, the error says so and matches [rpc.ErrNotFound].
+//
 // Package [client] handles deadlines, connections and the retries of each call.
 // [WatchServices] and [Client.Events] add to that: the first reads a failed snapshot again,
 // and the second resumes its stream. The types have the fields that watchers and agents use.

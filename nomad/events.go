@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 
-	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -67,11 +65,23 @@ type EventObject struct {
 	Service    *ServiceInstance
 }
 
-// Object decodes the payload.
+// Object decodes the payload. A job in it has only the fields that [Job] declares,
+// so [Client.RegisterJob] refuses it if the payload has more.
 func (e Event) Object() (EventObject, error) {
 	var object EventObject
 	if err := json.Unmarshal(e.Payload, &object); err != nil {
 		return EventObject{}, fmt.Errorf("nomad: payload of a %q event: %w: %w", e.Topic, rpc.ErrMalformed, err)
+	}
+	if object.Job != nil || object.Allocation != nil && object.Allocation.Job != nil {
+		var text struct {
+			Job        json.RawMessage
+			Allocation struct{ Job json.RawMessage }
+		}
+		_ = json.Unmarshal(e.Payload, &text) // it has been decoded once
+		object.Job.markIfIncomplete(text.Job)
+		if object.Allocation != nil {
+			object.Allocation.Job.markIfIncomplete(text.Allocation.Job)
+		}
 	}
 	return object, nil
 }
@@ -81,55 +91,36 @@ func (e Event) Object() (EventObject, error) {
 //
 // A server holds only its latest events, and does not say when it has dropped some.
 // So whenever Events cannot prove that it missed none, it yields an error that matches
-// [ErrEventGap]: before the next event, or else at the server's next heartbeat.
+// [ErrEventGap]: before the next event, or else at the server's next heartbeat. With [AllNamespaces],
+// a gap in a namespace that has just been created is reported as soon as it is known.
 //
 // Other errors, and the end of the loop, are as in [client.Watch].
 func (c *Client) Events(ctx context.Context, sel EventSelector) iter.Seq2[Event, error] {
-	req := EventStreamRequest{Scope: sel.Scope, Topics: explicitTopics(sel.Topics)}
+	topics, err := explicitTopics(sel.Topics)
+	if ctx == nil {
+		err = errors.New("the context (ctx) is nil")
+	}
+	req := EventStreamRequest{Scope: sel.Scope, Topics: topics}
 	req.fillNamespace(c.namespace)
 	leader := leaderProbe{client: c, scope: req.Scope}
 
 	return func(yield func(Event, error) bool) {
-		cursor := newEventCursor(sel.After, func(index uint64) (bool, error) { return leader.hasReached(ctx, index) })
-		subscription := client.Subscription[EventStreamRequest, EventFrame]{
-			Request: func() EventStreamRequest {
-				resumed := req
-				resumed.Index = cursor.index
-				return resumed
-			},
-			Failure: (*EventFrame).failure,
-			Denied:  func(ctx context.Context) error { return leader.allows(ctx, maps.Keys(req.Topics)) },
+		if err != nil {
+			yield(Event{}, notApplied(EventStream.Name(), err))
+			return
 		}
-		for message, err := range client.Subscribe(ctx, c.rpc, EventStream, subscription) {
-			var events []Event
-			if err == nil {
-				events, err = cursor.advance(message)
-			}
-			if err != nil && !yieldError(ctx, err, yield) {
-				return
-			}
-			for _, event := range events {
-				if ctx.Err() != nil || !yield(event, nil) {
-					return
-				}
-			}
+		s := eventStream{
+			client: c,
+			req:    req,
+			cursor: newEventCursor(sel.After, topics, func(index uint64) (bool, error) { return leader.hasReached(ctx, index) }),
+			yield:  func(event Event, err error) bool { return ctx.Err() == nil && yield(event, err) },
+		}
+		if req.Namespace == AllNamespaces {
+			s.followAllNamespaces(ctx)
+		} else {
+			s.follow(ctx, false)
 		}
 	}
-}
-
-// explicitTopics copies topics, with a wildcard where a server would match nothing.
-func explicitTopics(topics map[Topic][]string) map[Topic][]string {
-	if len(topics) == 0 {
-		topics = map[Topic][]string{TopicAll: nil}
-	}
-	explicit := make(map[Topic][]string, len(topics))
-	for topic, keys := range topics {
-		if len(keys) == 0 {
-			keys = []string{"*"}
-		}
-		explicit[topic] = append([]string(nil), keys...)
-	}
-	return explicit
 }
 
 // EventStreamRequest opens one stream on one server.

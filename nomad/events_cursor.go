@@ -23,6 +23,7 @@ const (
 // the only proof that the server still holds everything after it.
 type eventCursor struct {
 	leaderHasReached func(index uint64) (bool, error)
+	topics           map[Topic][]string
 
 	index     uint64
 	delivered map[eventID]int // the events of index; nil if the caller started after them
@@ -32,6 +33,7 @@ type eventCursor struct {
 	repeats     map[eventID]int // the delivered events that have not come again yet
 	gapPossible bool            // events may be missing, and the caller has not been told
 	behind      bool            // the server is catching up with index
+	unconfirmed bool            // it is only assumed to be: the leader cannot be asked about these topics
 	heartbeats  int             // since the first frame
 }
 
@@ -49,8 +51,8 @@ type eventBatch struct {
 	Events []Event
 }
 
-func newEventCursor(after uint64, leaderHasReached func(uint64) (bool, error)) *eventCursor {
-	return &eventCursor{index: after, leaderHasReached: leaderHasReached}
+func newEventCursor(after uint64, topics map[Topic][]string, leaderHasReached func(uint64) (bool, error)) *eventCursor {
+	return &eventCursor{index: after, topics: topics, leaderHasReached: leaderHasReached}
 }
 
 // advance returns the frame's new events, and any error to be yielded before them.
@@ -58,13 +60,14 @@ func (c *eventCursor) advance(message client.Message[EventFrame]) ([]Event, erro
 	if message.First {
 		c.repeats = maps.Clone(c.delivered)
 		c.gapPossible = c.opened || c.index > 0
-		c.opened, c.behind, c.heartbeats = true, false, 0
+		c.opened, c.behind, c.unconfirmed, c.heartbeats = true, false, false, 0
 	}
 	var batch eventBatch
 	if data := message.Frame.Event; data != nil {
 		if err := json.Unmarshal(data.Data, &batch); err != nil {
 			return nil, fmt.Errorf("%w: %w: %w", ErrEventGap, rpc.ErrMalformed, err)
 		}
+		batch.Events = withoutCopies(batch.Events, c.topics)
 	}
 
 	switch {
@@ -95,21 +98,32 @@ func (c *eventCursor) heartbeat() error {
 // older handles events from before the cursor. They come from a server that is
 // behind, or from a rebuilt cluster, which may not reach the cursor for months.
 func (c *eventCursor) older(batch eventBatch) ([]Event, error) {
-	if c.behind {
+	mayWait := c.heartbeats < catchUpHeartbeats
+	if c.behind && (mayWait || !c.unconfirmed) {
 		return nil, nil
 	}
 	reached, err := c.leaderHasReached(c.index)
 	if err != nil {
 		return nil, err
 	}
-	if reached {
-		c.behind = true
+	if reached || mayWait && !c.isProbed() {
+		c.behind, c.unconfirmed = true, !reached
 		c.gapPossible = c.gapPossible && c.delivered != nil
 		return nil, nil
 	}
 	err = fmt.Errorf("%w: the cluster's index went back from %d to %d", ErrEventGap, c.index, batch.Index)
 	c.gapPossible = false
 	return c.deliver(batch), err
+}
+
+// isProbed reports whether the leader's probes would show the cursor's index, if it has reached it.
+func (c *eventCursor) isProbed() bool {
+	for id := range c.delivered {
+		if slices.Contains(probedTopics, id.topic) {
+			return true
+		}
+	}
+	return c.delivered == nil
 }
 
 // repeated reports whether event was delivered before this opening.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
@@ -15,6 +16,7 @@ import (
 type leaderProbe struct {
 	client *Client
 	scope  Scope
+	stale  bool // ask the server in use instead
 }
 
 const absentID = "00000000-0000-0000-0000-000000000000"
@@ -24,6 +26,7 @@ type probeRequest struct {
 	query.NoWait
 	Scope
 	JobID, AllocID, EvalID, DeploymentID, NodeID, ServiceName, Prefix string
+	AllowStale                                                        bool
 }
 
 var (
@@ -37,6 +40,7 @@ var (
 		probeNodes, declareProbe(DeploymentGet.Name()), declareProbe(ServiceGet.Name()),
 		probeTokens, declareProbe("ACL.ListPolicies"), declareProbe("ACL.ListRoles"),
 		declareProbe("ACL.ListAuthMethods"), declareProbe("ACL.ListBindingRules"), declareProbe("NodePool.List"),
+		declareProbe(VariableList.Name()), declareProbe("CSIVolume.List"), declareProbe("CSIPlugin.List"), declareProbe("HostVolume.List"),
 	}
 )
 
@@ -46,7 +50,7 @@ func declareProbe(name string) rpc.Method[probeRequest, query.Meta] {
 
 func (p leaderProbe) ask(ctx context.Context, m rpc.Method[probeRequest, query.Meta]) (*query.Meta, error) {
 	return Call(ctx, p.client, m, probeRequest{
-		Scope: p.scope,
+		Scope: p.scope, AllowStale: p.stale,
 		JobID: absentID, AllocID: absentID, EvalID: absentID, DeploymentID: absentID,
 		NodeID: absentID, ServiceName: absentID, Prefix: absentID,
 	})
@@ -94,6 +98,6 @@ func (p leaderProbe) hasReached(ctx context.Context, index uint64) (bool, error)
 // this cluster. Either way, none of the caller's events came from it.
 func isPermanentRefusal(err error) bool {
 	answer, ok := errors.AsType[*rpc.ServerError](err)
-	return ok && !errors.Is(err, rpc.ErrUnavailable) &&
-		(answer.Class == nil || errors.Is(answer, rpc.ErrPermissionDenied) || errors.Is(answer, rpc.ErrUnknownMethod))
+	permanent := []error{nil, rpc.ErrPermissionDenied, rpc.ErrUnknownMethod, rpc.ErrInvalid, rpc.ErrNotFound}
+	return ok && !errors.Is(err, rpc.ErrUnavailable) && slices.Contains(permanent, answer.Class)
 }

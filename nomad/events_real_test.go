@@ -162,3 +162,53 @@ func TestEventsReportAGapAfterARealRestore(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, id, event.Key)
 }
+
+func TestAnEventThatMatchesTwoKeysComesOnce(t *testing.T) {
+	s := sharedSite(t)
+	id := s.serve("web", 1)
+	last := s.serve("other", 1)
+	next := pullEvents(t, s.Client, nomad.EventSelector{Topics: map[nomad.Topic][]string{nomad.TopicService: {id, "web", "other"}, nomad.TopicAll: {id}}})
+
+	for _, want := range []string{id, last} {
+		event, err := next()
+		require.NoError(t, err)
+		assert.Equal(t, want, event.Key)
+	}
+}
+
+func TestEventsOfAllNamespacesOnARealServer(t *testing.T) {
+	s := newSite(t, localcluster.ForTest(t, localcluster.Config{}))
+	s.register(s.job("before", 0))
+	selector := allNamespaces
+	selector.Topics = map[nomad.Topic][]string{nomad.TopicJob: nil}
+	next := pullEvents(t, s.Client, selector)
+	_, err := next()
+	require.NoError(t, err)
+
+	later := newSite(t, s.cluster)
+	later.register(later.job("after", 0))
+
+	event, err := next()
+	for errors.Is(err, nomad.ErrEventGap) || err == nil && event.Key == "before" {
+		event, err = next()
+	}
+	require.NoError(t, err)
+	assert.Equal(t, later.name+"/after", event.Namespace+"/"+event.Key)
+}
+
+func TestEventsAfterAVariablesIndexDoNotGoBack(t *testing.T) {
+	s := sharedSite(t)
+	if !s.hasVariables() {
+		t.Skip("this Nomad has no variables")
+	}
+	s.serve("before", 1)
+	written, err := s.ApplyVariable(t.Context(), variableOp(nomad.VariableSet, "a", "1", 0))
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+
+	for event, err := range s.Events(ctx, nomad.EventSelector{After: written.Index}) {
+		require.NoError(t, err)
+		assert.Greater(t, event.Index, written.Index)
+	}
+}

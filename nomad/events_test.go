@@ -1,6 +1,7 @@
 package nomad_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,6 +39,9 @@ type broker struct {
 
 	evicted atomic.Int64 // how many of the oldest frames a new stream cannot have
 	pace    time.Duration
+
+	// namespaces, if set, makes "*" stand for those that exist when a stream opens, as since Nomad 1.9.6.
+	namespaces *clustertest.Table[[]namespace]
 }
 
 func startBroker(t *testing.T, pace time.Duration) *broker {
@@ -55,9 +59,10 @@ func startBroker(t *testing.T, pace time.Duration) *broker {
 }
 
 func (b *broker) stream(ctx context.Context, req *nomad.EventStreamRequest, send func(*nomad.EventFrame) error) error {
-	if req.AuthToken == "bad" {
+	if req.AuthToken == "bad" || req.AuthToken == "one namespace" && req.Namespace == nomad.AllNamespaces {
 		return send(&nomad.EventFrame{Error: &nomad.EventFailure{Message: "Permission denied"}})
 	}
+	uncovered := b.uncoveredFromNow(ctx)
 	frames := make(chan eventFrame)
 	var feeder sync.WaitGroup
 	defer feeder.Wait()
@@ -68,11 +73,14 @@ func (b *broker) stream(ctx context.Context, req *nomad.EventStreamRequest, send
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	for data := []byte("{}"); ; {
-		if err := send(&nomad.EventFrame{Event: &nomad.EventData{Data: data}}); err != nil {
-			return err
+		if !bytes.HasSuffix(data, []byte(`"Events":[]}`)) {
+			if err := send(&nomad.EventFrame{Event: &nomad.EventData{Data: data}}); err != nil {
+				return err
+			}
 		}
 		select {
 		case frame := <-frames:
+			frame.Events = slices.DeleteFunc(frame.Events, uncovered)
 			data, _ = json.Marshal(frame)
 		case <-ticker.C:
 			data = []byte("{}")

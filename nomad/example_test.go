@@ -57,6 +57,40 @@ func ExampleClient_Job() {
 	// Output: running
 }
 
+func ExampleClient_RegisterJob() {
+	ctx := context.Background()
+	c, stop := exampleCluster()
+	defer stop()
+
+	reply, err := c.Job(ctx, nomad.JobRequest{JobID: "web"})
+	if err != nil || reply.Job == nil {
+		log.Print("cannot read the job: ", err)
+		return
+	}
+	job := *reply.Job
+	job.Priority = 70
+	_, err = c.RegisterJob(ctx, nomad.JobRegisterRequest{Job: job, EnforceIndex: true, JobModifyIndex: job.JobModifyIndex})
+	fmt.Println(err)
+	// Output: <nil>
+}
+
+func ExamplePages() {
+	ctx := context.Background()
+	c, stop := exampleCluster()
+	defer stop()
+
+	for page, err := range nomad.Pages(ctx, c.Jobs, nomad.ListRequest{PerPage: 100}) {
+		if err != nil {
+			log.Print(err) // the list is incomplete, and the loop ends
+			break
+		}
+		for _, job := range page.Jobs {
+			fmt.Println(job.ID)
+		}
+	}
+	// Output: web
+}
+
 func ExampleClient_ApplyVariable() {
 	ctx := context.Background()
 	c, stop := exampleCluster()
@@ -185,6 +219,8 @@ func exampleCluster() (c *nomad.Client, stop func()) {
 	for method, reply := range map[string]fields{
 		nomad.ServiceList.Name():   {"Services": []fields{{"Namespace": "default", "Services": []nomad.ServiceInstance{web}}}},
 		nomad.JobGet.Name():        {"Job": fields{"ID": "web", "Status": "running", "AllAtOnce": true}},
+		nomad.JobList.Name():       {"Jobs": []fields{{"ID": "web"}}},
+		nomad.JobRegister.Name():   {},
 		"Job.Summary":              {"JobSummary": fields{"Summary": fields{"frontend": fields{"Running": 3}}}},
 		nomad.VariableApply.Name(): {"Result": "conflict", "Conflict": fields{"ModifyIndex": 2, "Items": fields{"name": "blue"}}},
 	} {

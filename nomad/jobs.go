@@ -38,13 +38,35 @@ func (c *Client) WatchJob(ctx context.Context, req JobRequest, opts ...client.Wa
 }
 
 // RegisterJob creates a job or replaces the whole of it. A job that was read with
-// [Client.Job] and is registered again loses every field that [Job] lacks.
+// [Client.Job] keeps the fields that [Job] lacks: see [UnknownFields].
 func (c *Client) RegisterJob(ctx context.Context, req JobRegisterRequest) (*JobWriteReply, error) {
-	return Call(ctx, c, JobRegister, req)
+	reply, err := Call(ctx, c, JobRegister, req)
+	if err != nil {
+		return nil, err
+	}
+	if changed := reply.Index == reply.JobModifyIndex && reply.EvalID != ""; !changed {
+		c.correctJobModifyIndex(ctx, req, reply)
+	}
+	return reply, nil
+}
+
+// correctJobModifyIndex reads the index of a job that may not have changed. For such a job, Nomad
+// answers with its ModifyIndex since 1.11.2, and a check-and-set with that would conflict.
+func (c *Client) correctJobModifyIndex(ctx context.Context, req JobRegisterRequest, reply *JobWriteReply) {
+	req.fillNamespace(c.namespace)
+	req.Region = cmp.Or(req.Region, req.Job.Region)
+	stored, err := followUp(ctx, c, JobGet, JobRequest{Scope: req.Scope, JobID: req.Job.ID})
+	if err == nil && stored.Job != nil {
+		// A higher index is somebody else's change, which a check-and-set must not pass over.
+		reply.JobModifyIndex = min(reply.JobModifyIndex, stored.Job.JobModifyIndex)
+	}
 }
 
 // DeregisterJob stops a job. A job that does not exist is not an error.
 func (c *Client) DeregisterJob(ctx context.Context, req JobDeregisterRequest) (*JobWriteReply, error) {
+	if err := checkWrittenName(ctx, c, JobGet, JobRequest{Scope: req.Scope, JobID: req.JobID}); err != nil {
+		return nil, notApplied(JobDeregister.Name(), err)
+	}
 	return Call(ctx, c, JobDeregister, req)
 }
 
@@ -92,6 +114,8 @@ func (r *JobRegisterRequest) fillNamespace(namespace string) {
 	r.Namespace = cmp.Or(r.Namespace, r.Job.Namespace, namespace)
 	r.Job.Namespace = cmp.Or(r.Job.Namespace, r.Namespace)
 }
+
+func (r *JobRegisterRequest) validate() error { return r.Job.checkUnknown() }
 
 // JobDeregisterRequest stops a job.
 type JobDeregisterRequest struct {

@@ -25,7 +25,7 @@ func TestJobsMatchTheHTTPAPI(t *testing.T) {
 
 	written := s.register(job)
 
-	got := replyAsHTTP(s, "/v1/job/web", s.Job, nomad.JobRequest{JobID: "web"}, func(r *nomad.JobReply) *nomad.Job { return r.Job })
+	got := replyAsHTTP(s, "/v1/job/web", s.Job, nomad.JobRequest{JobID: "web"}, func(r *nomad.JobReply) *nomad.Job { return declared(r.Job) })
 	assert.Equal(t, job.TaskGroups, got.TaskGroups)
 	assert.Equal(t, "west", got.Region, "the region is learned, and given to the job")
 	assert.Equal(t, s.name, got.Namespace)

@@ -27,6 +27,10 @@ type Job struct {
 	CreateIndex    uint64
 	ModifyIndex    uint64
 	JobModifyIndex uint64 // moves only when the specification does
+
+	// Unknown holds the fields that the server sent and these types lack, at every depth.
+	// They are sent back with the job. Set it to nil to drop them all.
+	Unknown UnknownFields `codec:"-" json:",omitempty" keep:"unknown"`
 }
 
 // TaskGroup is a set of tasks that are placed together, Count times.

@@ -14,8 +14,10 @@ type ListRequest struct {
 	// Filter is an expression in Nomad's filter language, such as `Status == "running"`.
 	Filter string
 	// PerPage limits the number of items in a reply. Zero means no limit.
+	// [Pages] reads all the pages; a watch follows only one.
 	PerPage int32
-	// NextToken continues from the page whose reply had it.
+	// NextToken continues from the page whose reply had it. Some versions of Nomad
+	// then go back to an earlier item. That is an error, which [Pages] avoids.
 	NextToken string
 }
 

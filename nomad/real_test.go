@@ -121,6 +121,12 @@ func replyAsHTTP[Req, Reply, T any](s *site, path string, method func(context.Co
 	})
 }
 
+// declared drops the part of job that JSON from the HTTP API does not fill.
+func declared(job *nomad.Job) *nomad.Job {
+	job.Unknown = nil
+	return job
+}
+
 func eventually(t *testing.T, check func(*assert.CollectT)) {
 	t.Helper()
 	require.EventuallyWithT(t, check, 20*time.Second, 50*time.Millisecond)

@@ -73,7 +73,10 @@ func TestAllocationsMatchTheHTTPAPI(t *testing.T) {
 	}, func(r *nomad.AllocationReply) bool { return r.Allocation.ClientStatus == "running" })
 
 	got := replyAsHTTP(s, "/v1/allocation/"+id, s.Allocation, nomad.AllocationRequest{AllocID: id},
-		func(r *nomad.AllocationReply) *nomad.Allocation { return r.Allocation })
+		func(r *nomad.AllocationReply) *nomad.Allocation {
+			declared(r.Allocation.Job)
+			return r.Allocation
+		})
 	assert.Equal(t, tasks, got.TaskStates)
 	assert.Equal(t, "web", got.Job.ID)
 	assert.NotEmpty(t, got.DeploymentID)
@@ -95,7 +98,10 @@ func TestAllocationsMatchTheHTTPAPI(t *testing.T) {
 	assert.Regexp(t, "Permission denied|secret ID does not match", err, "the text depends on Nomad's version")
 
 	replyAsHTTP(s, "/v1/allocation/"+id, agent.AllocationBatch, nomad.AllocationBatchRequest{Scope: scope, AllocIDs: []string{id}},
-		func(r *nomad.AllocationBatchReply) nomad.Allocation { return r.Allocations[0] })
+		func(r *nomad.AllocationBatchReply) nomad.Allocation {
+			declared(r.Allocations[0].Job)
+			return r.Allocations[0]
+		})
 	partly, err := agent.AllocationBatch(t.Context(), nomad.AllocationBatchRequest{Scope: scope, AllocIDs: []string{id, uuid()}})
 	require.NoError(t, err)
 	assert.Empty(t, partly.Allocations)

@@ -12,6 +12,8 @@ const (
 	DefaultNamespace = "default"
 	// AllNamespaces makes a list cover every namespace that the token may read.
 	AllNamespaces = "*"
+	// NoToken is the AuthToken of a request that sends no token, even if the client has one.
+	NoToken credentials.Secret = "(no token)"
 )
 
 // Scope says where a request goes and on whose behalf. Every request embeds it.
@@ -26,7 +28,12 @@ type Scope struct {
 func (s *Scope) SetIdentity(id query.Identity) {
 	s.Region = cmp.Or(s.Region, id.Region)
 	s.AuthToken = cmp.Or(s.AuthToken, credentials.Secret(id.Token))
+	if s.AuthToken == NoToken {
+		s.AuthToken = ""
+	}
 }
+
+func (s *Scope) scope() Scope { return *s }
 
 func (s *Scope) fillNamespace(namespace string) {
 	s.Namespace = cmp.Or(s.Namespace, namespace)
@@ -36,4 +43,5 @@ func (s *Scope) fillNamespace(namespace string) {
 type scoped[Req any] interface {
 	*Req
 	fillNamespace(string)
+	scope() Scope
 }

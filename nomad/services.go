@@ -74,7 +74,7 @@ type ServiceStub struct {
 }
 
 // ServiceRequest asks for the instances of one service in one namespace.
-// Filter, PerPage and NextToken are as in [ListRequest].
+// Filter, PerPage and NextToken are as in [ListRequest], and [Pages] takes it too.
 type ServiceRequest struct {
 	query.Options
 	Scope

@@ -41,6 +41,9 @@ func (c *Client) WatchVariable(ctx context.Context, req VariableRequest, opts ..
 // ApplyVariable writes or deletes a variable. Nomad reports a lost check-and-set
 // in its reply; here it is an error, with a [*VariableConflictError] in its chain.
 func (c *Client) ApplyVariable(ctx context.Context, req VariableApplyRequest) (*VariableApplyReply, error) {
+	if err := c.checkVariablePath(ctx, req); err != nil {
+		return nil, notApplied(VariableApply.Name(), err)
+	}
 	reply, err := Call(ctx, c, VariableApply, req)
 	if err != nil {
 		return nil, err
@@ -53,7 +56,7 @@ func (c *Client) ApplyVariable(ctx context.Context, req VariableApplyRequest) (*
 		if reply.Conflict != nil && reply.Conflict.ModifyIndex != 0 {
 			conflict.Current = reply.Conflict
 		}
-		return nil, &rpc.Error{Method: VariableApply.Name(), Outcome: rpc.NotApplied, Cause: conflict}
+		return nil, notApplied(VariableApply.Name(), conflict)
 	default:
 		return nil, &rpc.Error{Method: VariableApply.Name(), Cause: fmt.Errorf("the server's result is %q", reply.Result)}
 	}

@@ -147,6 +147,7 @@ type fakeNode struct {
 	heard       time.Time
 	longestWait time.Duration
 	allocStatus string
+	dangling    bool // it is also assigned an allocation that does not exist
 }
 
 func startFake(t *testing.T) (*clustertest.Cluster, *clustertest.Table[fakeNode]) {
@@ -175,6 +176,9 @@ func startFake(t *testing.T) (*clustertest.Cluster, *clustertest.Table[fakeNode]
 	clustertest.HandleQuery(table, nomad.NodeClientAllocations, func(n fakeNode, _ *nomad.ClientAllocationsRequest) (*nomad.ClientAllocationsReply, error) {
 		if n.status == "" {
 			return &nomad.ClientAllocationsReply{}, nil
+		}
+		if n.dangling {
+			return &nomad.ClientAllocationsReply{Allocations: assignment{"a": 2, "gone": 2}}, nil
 		}
 		// As on a real server, heartbeats and reports do not move this index.
 		return &nomad.ClientAllocationsReply{Meta: query.Meta{Index: 2}, Allocations: assignment{"a": 2}}, nil
@@ -221,6 +225,19 @@ func TestWorkOutlastsAnOutageAndEmptyServers(t *testing.T) {
 		running, starts := work.state()
 		assert.Equal(t, []string{"a"}, running)
 		assert.Equal(t, 1, starts)
+	})
+}
+
+// Since Nomad 2.0.1, a batch has the allocations that exist even if one does not.
+func TestAMissingAllocationDoesNotHoldUpTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster, table := startFake(t)
+		table.Set(fakeNode{allocStatus: "pending", dangling: true})
+		_, work, _ := startAgent(t, cluster.ClientConfig())
+		time.Sleep(retryPause / 2)
+
+		running, _ := work.state()
+		assert.Equal(t, []string{"a"}, running)
 	})
 }
 

@@ -97,12 +97,13 @@ func (w *work) reconcile(ctx context.Context, wanted assignment) error {
 	if err != nil {
 		return err
 	}
-	if len(reply.Allocations) != len(changed) {
-		return errors.New("an assigned allocation no longer exists")
-	}
 	for _, alloc := range reply.Allocations {
 		w.apply(alloc)
 		w.handled[alloc.ID] = wanted[alloc.ID]
+	}
+	// A missing allocation is left out of the reply; older servers leave out all the others too.
+	if len(reply.Allocations) != len(changed) {
+		return errors.New("an assigned allocation no longer exists")
 	}
 	return nil
 }

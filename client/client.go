@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/engine"
@@ -46,13 +47,13 @@ func New(config Config) (*Client, error) {
 	return c, nil
 }
 
-func (c *Client) dial(ctx context.Context, addr, host string) (route.Link, error) {
+func (c *Client) dial(ctx context.Context, addr, host string, timeout time.Duration) (route.Link, error) {
 	config := c.config
 	dialer := transport.Dialer{
 		Spec: c.spec, Net: config.Dial, TLS: config.TLS, MaxReplyBytes: config.MaxReplyBytes,
-		Timeout: config.DialTimeout, KeepAlive: config.KeepAlive, IdleTimeout: config.IdleTimeout,
+		Timeout: config.DialTimeout, KeepAlive: config.KeepAlive, IdleTimeout: config.IdleTimeout, KeepSilent: config.Timeout,
 	}
-	return dialer.Dial(ctx, addr, host)
+	return dialer.Dial(ctx, addr, host, timeout)
 }
 
 // SetServers replaces the list of servers, those that were discovered included. If

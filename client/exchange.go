@@ -1,13 +1,16 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/query"
@@ -30,6 +33,8 @@ type exchange struct {
 	noRegion   bool // the server does not know the request's region
 	ownsRegion bool // the region is the client's choice, not that of Config.Identity
 	identity   query.Identity
+	region     string   // that the request names
+	ownSecrets []string // tokens in the request other than the identity's
 	wire       transport.Exchange
 	body       codec.Value
 }
@@ -42,7 +47,7 @@ func (x *exchange) Validate() error {
 	return err
 }
 
-func (x *exchange) Begin(ctx context.Context, link route.Link, until time.Time) error {
+func (x *exchange) Begin(ctx context.Context, link route.Link, until, limit time.Time) error {
 	x.mayApply, x.noRegion = false, false
 	if err := x.identify(ctx, until); err != nil {
 		return err
@@ -53,18 +58,19 @@ func (x *exchange) Begin(ctx context.Context, link route.Link, until time.Time) 
 	} else if x.stream {
 		mode = transport.Subscription
 	}
-	return x.wire.Begin(ctx, link.(*transport.Conn), mode, until)
+	return x.wire.Begin(ctx, link.(*transport.Conn), mode, until, limit)
 }
 
-func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, until time.Time) error {
+func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, until, limit time.Time) error {
 	request := x.wire.Request(x.method)
 	defer request.Free()
 	encoded, err := x.encode(request.Bytes, wait, stale)
 	if err != nil {
 		return err
 	}
+	x.noteFields(encoded[len(request.Bytes):])
 	request.Bytes = encoded
-	err = x.wire.Send(ctx, encoded, until)
+	err = x.wire.Send(ctx, encoded, x.region, until, limit)
 	x.mayApply = x.wire.Sent()
 	if err == nil && (wait > 0 || x.stream) {
 		x.wire.Park()
@@ -79,6 +85,28 @@ func (x *exchange) encode(dst []byte, wait time.Duration, stale bool) ([]byte, e
 	}
 	return encoded, nil
 }
+
+// noteFields finds the region and the tokens in the encoded request. The caller may have set
+// them itself, in a type that the client knows nothing of.
+func (x *exchange) noteFields(request []byte) {
+	x.region, x.ownSecrets = "", nil
+	for key, value := range header.Strings(request) {
+		switch {
+		case string(key) == x.client.spec.RegionField:
+			if x.region = x.identity.Region; x.region != string(value) { // which saves an allocation
+				x.region = string(value)
+			}
+		case isSecretField(key) && string(value) != x.identity.Token:
+			x.ownSecrets = append(x.ownSecrets, string(value))
+		}
+	}
+}
+
+func isSecretField(name []byte) bool {
+	return bytes.HasSuffix(name, []byte("Token")) && string(name) != "NextToken" || bytes.Contains(name, []byte("Secret"))
+}
+
+func (x *exchange) Region() string { return x.region }
 
 func (x *exchange) Receive(ctx context.Context, until, limit time.Time) error {
 	reply, err := x.wire.Receive(ctx, until, limit)
@@ -114,8 +142,10 @@ func (x *exchange) serverError(message string) error {
 	const shortestToken = 4 // masking anything shorter would garble the text and protect nothing
 	meaning := x.client.spec.Classify(message)
 	x.mayApply, x.noRegion = !meaning.Refused, meaning.NoRegion
-	if token := x.identity.Token; len(token) >= shortestToken {
-		message = strings.ReplaceAll(message, token, "[redacted]")
+	for _, token := range append(slices.Clip(x.ownSecrets), x.identity.Token) {
+		if len(token) >= shortestToken {
+			message = strings.ReplaceAll(message, token, "[redacted]")
+		}
 	}
 	return &rpc.ServerError{Message: message, Class: meaning.Class}
 }

@@ -40,13 +40,28 @@ func (c *Client) readIdentity(ctx context.Context, until time.Time) (query.Ident
 	if c.config.Identity == nil {
 		return query.Identity{}, nil
 	}
+	var identity query.Identity
 	ctx, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
-	identity, err := c.config.Identity(ctx)
+	err := c.untilClosed(cancel, func() (err error) {
+		identity, err = c.config.Identity(ctx)
+		return err
+	})
 	if err != nil {
 		return identity, route.Permanent(fmt.Errorf("client.Config.Identity: %w", err))
 	}
 	return identity, nil
+}
+
+// untilClosed runs a function of the user's, and cancels its context if the client is closed.
+func (c *Client) untilClosed(cancel context.CancelFunc, f func() error) error {
+	closed := c.engine.Router.Context()
+	defer context.AfterFunc(closed, cancel)()
+	err := f()
+	if err != nil && closed.Err() != nil {
+		return rpc.ErrClosed
+	}
+	return err
 }
 
 // Remedy looks for a cure when a server has refused the attempt's token or region.
@@ -57,8 +72,10 @@ func (x *exchange) Remedy(ctx context.Context, r *engine.Result, until time.Time
 		r.Kind = engine.Corrected
 	case denied && x.denied != nil:
 		x.askLeaderAboutDenial(ctx, r)
-	case x.noRegion && x.ownsRegion && !x.retries.learnedRegion:
+	case x.noRegion && x.ownsRegion && !x.retries.learnedRegion && (x.region == "" || x.region == x.identity.Region):
 		x.learnRegion(ctx, r, until)
+	case x.noRegion && x.region != "":
+		r.Kind = engine.NoPath
 	}
 }
 
@@ -71,7 +88,9 @@ func (x *exchange) tokenChanged(ctx context.Context, until time.Time) bool {
 }
 
 func (x *exchange) askLeaderAboutDenial(ctx context.Context, r *engine.Result) {
-	switch err := x.denied(ctx); {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	switch err := x.client.untilClosed(cancel, func() error { return x.denied(ctx) }); {
 	case err == nil:
 		r.Kind = engine.Overruled
 	case !errors.Is(err, rpc.ErrPermissionDenied):

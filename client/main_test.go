@@ -30,6 +30,9 @@ const (
 	dialTimeout = 2 * time.Second
 )
 
+// silenceLimit is how long a read goes unanswered before another server is tried.
+const silenceLimit = 2 * time.Second
+
 type getRequest struct {
 	query.Options
 	Region, AuthToken string

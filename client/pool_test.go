@@ -76,10 +76,10 @@ func TestCallersOnADeadConnectionShareOneRedial(t *testing.T) {
 
 		for _, r := range together(t.Context(), 8, c, getRequest{})() {
 			require.NoError(t, r.err)
-			assert.Equal(t, keepAlive, r.took)
+			assert.Equal(t, silenceLimit, r.took)
 		}
 		assert.Len(t, seen(w, &w.dials), 2)
-		assert.Len(t, seen(w, &w.retired), 1)
+		assert.Len(t, seen(w, &w.moves), 1)
 	})
 }
 
@@ -128,7 +128,7 @@ func TestAServerThatFailedIsTriedLast(t *testing.T) {
 }
 
 func TestTimeoutsCancellationsAndErrorsRetireNothing(t *testing.T) {
-	inWorldOf(t, clustertest.Config{Dialect: rpc.Consul}, func(t *testing.T, w *world) {
+	inWorldOf(t, clustertest.Config{Dialect: rpc.Consul, Servers: 1}, func(t *testing.T, w *world) { // one, so that there are no trials
 		hang := rpc.Read[getRequest, getReply]("Log.Hang")
 		clustertest.Handle(w.Cluster, hang, func(ctx context.Context, _ *getRequest) (*getReply, error) {
 			<-ctx.Done()

@@ -25,6 +25,8 @@ type Spec struct {
 	ModeByte byte
 	// TypedStreams says whether each stream starts with a byte that gives its type.
 	TypedStreams bool
+	// RegionField is the field of a request that names its region or datacenter.
+	RegionField string
 	// RegionsMethod lists the names of all regions or datacenters.
 	RegionsMethod string
 

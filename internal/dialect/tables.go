@@ -26,7 +26,7 @@ const (
 var nomad = Spec{
 	Name: "Nomad", Port: "4647", HTTPPort: "4646",
 	TLSByte: 0x04, ModeByte: 0x06, TypedStreams: true,
-	RegionsMethod: "Region.List",
+	RegionField: "Region", RegionsMethod: "Region.List",
 
 	forwardPrefixes: []string{"rpc error: "},
 	texts: slices.Concat(shared, []row{
@@ -55,7 +55,7 @@ var nomad = Spec{
 var consul = Spec{
 	Name: "Consul", Port: "8300", HTTPPort: "8500",
 	TLSByte: 0x03, ModeByte: 0x04,
-	RegionsMethod: "Catalog.ListDatacenters",
+	RegionField: "Datacenter", RegionsMethod: "Catalog.ListDatacenters",
 
 	forwardPrefixes: []string{"rpc error making call: ", "rpc error getting client: "},
 	texts: slices.Concat(shared, []row{

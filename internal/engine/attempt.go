@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -15,6 +16,10 @@ type attempt struct {
 	start    time.Time
 	exchange Exchange // set from Begin until the attempt is released
 	open     bool     // it has begun, and has not been reported
+	// suspended means that its connection fell silent. It goes on if that speaks again before another does (rule 17).
+	suspended bool
+	// Whether the session counts it as a poll of its region, or as a stream.
+	poll, stream bool
 }
 
 // try makes the next attempt, and leaves its result in c.attempt. If the policy ends
@@ -22,106 +27,112 @@ type attempt struct {
 func (c *Call) try(p policy) bool {
 	a := &c.attempt
 	if !a.open {
-		c.attempts++
-		c.wakeup = c.engine.Router.NextWakeup()
-		*a = attempt{number: c.attempts, start: time.Now(), open: true, Result: Result{Outcome: rpc.NotApplied}}
+		c.beginAttempt()
 	}
-	session := c.engine.Router.Ready()
-	if session == nil {
-		if !p.allows(nil) {
+	for {
+		session := c.engine.Router.Ready()
+		if session == nil {
+			if !p.allows(nil) {
+				return false
+			}
+			if session = c.connect(); session == nil {
+				return true
+			}
+		}
+		leaderless := session.Leaderless()
+		if !p.allows(session) {
 			return false
 		}
-		var err error
-		if session, err = c.connect(); err != nil {
-			c.failAttempt(err)
+		if a.suspended {
+			c.resume(session)
+		} else {
+			if c.beginTrial(session) {
+				session = cmp.Or(c.awaitTrial(), session)
+			}
+			c.sendAndReceive(session, leaderless)
+		}
+		if !a.suspended {
 			return true
 		}
 	}
-	leaderless := session.Leaderless()
-	if !p.allows(session) {
-		return false
-	}
-	if err := c.send(session, leaderless); err != nil {
-		c.failAttempt(err)
-	} else if c.state.Round.Goal != OpenStream {
-		c.receive()
-	}
-	return true
 }
 
-func (c *Call) connect() (*route.Session, error) {
-	if c.attempts == 1 { // a bad request should not have to wait out an outage to hear of it
+func (c *Call) beginAttempt() {
+	c.attempts++
+	c.wakeup = c.engine.Router.NextWakeup()
+	a := &c.attempt
+	*a = attempt{}
+	a.number, a.start, a.open, a.Outcome = c.attempts, time.Now(), true, rpc.NotApplied
+}
+
+// connect waits for a session. Without one, the attempt has failed.
+func (c *Call) connect() *route.Session {
+	if c.attempts == 1 && !c.attempt.suspended { // a bad request should not have to wait out an outage to hear of it
 		if err := c.exchange.Validate(); err != nil {
-			return nil, err
+			c.failAttempt(err)
+			return nil
 		}
 	}
 	router, deadline := c.engine.Router, &c.state.Round.Deadline
 	session, err := router.Await(c.ctx, deadline.Next(time.Now()), deadline.End())
-	if err == nil || errors.Is(err, rpc.ErrClosed) {
-		return session, err
+	if err == nil {
+		return session
 	}
-	if addr, why := router.LastDial(); why != nil {
+	switch addr, why := router.LastDial(); {
+	case errors.Is(err, rpc.ErrClosed):
+	case why != nil:
 		c.server, c.state.Cause = addr, why
-	} else if c.state.Cause == nil {
+	case c.attempt.suspended:
+		c.state.Cause = route.ErrSilent
+	case c.state.Cause == nil:
 		c.state.Cause = errors.New("no server has answered a dial yet")
 	}
-	return nil, err
+	c.failAttempt(err)
+	return nil
+}
+
+func (c *Call) sendAndReceive(session *route.Session, wasLeaderless bool) {
+	if err := c.send(session, wasLeaderless); err != nil {
+		c.noteOverdue(err)
+		c.failAttempt(err)
+	} else if c.state.Round.Goal != OpenStream {
+		c.receive(c.attempt.SentAt)
+	}
+}
+
+// resume goes on with a suspended attempt, if its session is the one that answered.
+func (c *Call) resume(session *route.Session) {
+	a := &c.attempt
+	if a.suspended = false; session != a.Session {
+		c.failAttempt(route.ErrSilent)
+	} else if c.state.Round.Goal != OpenStream {
+		c.receive(time.Now())
+	}
 }
 
 // send reckons the wait as late as it can: once the link is ready for the request.
 func (c *Call) send(session *route.Session, wasLeaderless bool) error {
-	a, until := &c.attempt, c.state.Round.Deadline.End()
-	a.Session, a.exchange, c.server = session, c.exchange, session.Addr
+	a, round := &c.attempt, &c.state.Round
+	a.Session, a.Trial, a.exchange, c.server = session, c.trial != nil, c.exchange, session.Addr
 	session.BeginAttempt()
-	if err := a.exchange.Begin(c.ctx, session.Link, until); err != nil {
+	if err := a.exchange.Begin(c.ctx, session.Link, round.Deadline.End(), round.limit()); err != nil {
 		return err
 	}
 	if session.Leaderless() && !wasLeaderless && c.state.Request.Kind == rpc.KindQuery {
 		return route.ErrLeaderless // the recall came just too soon to reach this attempt
 	}
 	a.SentAt = time.Now()
-	a.Wait, a.Stale = c.state.ask(session, a.SentAt)
+	c.state.ask(&a.Result)
 	if end, ok := c.caller.Deadline(); ok { // a server cannot be told to stop (rule 5)
 		a.Wait = min(a.Wait, max(end.Sub(a.SentAt), 1))
 	}
-	return a.exchange.Send(c.ctx, a.Wait, a.Stale, until)
-}
-
-func (c *Call) receive() {
-	a, round := &c.attempt, &c.state.Round
-	end := round.Deadline.End()
-	until := end
-	if a.Wait > 0 {
-		until = round.Deadline.Overdue()
-	} else if patient := a.SentAt.Add(round.Patience); patient.After(end) {
-		until = patient
+	err := a.exchange.Send(c.ctx, a.Wait, a.Stale, round.Deadline.End(), round.limit())
+	a.Region = a.exchange.Region()
+	a.poll = a.Wait > 0 && session.BeginPoll(a.Region)
+	if a.stream = round.Goal == OpenStream; a.stream {
+		session.BeginStream()
 	}
-	switch err := a.exchange.Receive(c.ctx, until, end.Add(round.Overtime)); {
-	case err == nil:
-		c.decode()
-	case a.Wait > 0 && errors.Is(err, route.ErrOverdue):
-		c.hedge()
-	default:
-		c.failAttempt(err)
-	}
-}
-
-// decode completes the result of an attempt whose reply has arrived.
-func (c *Call) decode() {
-	a := &c.attempt
-	meta, err := a.exchange.Decode(c.ctx)
-	if err != nil {
-		c.failAttempt(err)
-		return
-	}
-	if meta != nil {
-		meta.Index = max(meta.Index, 1) // so that sending it back blocks (rule 7)
-		a.Index = meta.Index
-		if a.Wait == 0 && meta.KnownLeader {
-			a.Session.SawLeader()
-		}
-	}
-	a.Leaderless = a.Session.Leaderless()
+	return err
 }
 
 // failAttempt ends the latest attempt with err, and completes its result.
@@ -130,7 +141,7 @@ func (c *Call) failAttempt(err error) {
 	if c.ctx.Err() != nil && c.caller.Err() == nil {
 		err = errOutrun
 	}
-	a.Kind, a.Err = kindOf(err), err
+	a.Kind, a.Err, a.suspended = kindOf(err), err, false
 	x := a.exchange
 	if x != nil {
 		a.Outcome, a.Leaderless = x.Outcome(), a.Session.Leaderless()
@@ -138,6 +149,9 @@ func (c *Call) failAttempt(err error) {
 	c.endAttempt(a)
 	if c.caller.Err() == nil && a.Kind == Rejected && x != nil {
 		x.Remedy(c.ctx, &a.Result, c.state.Round.Deadline.End())
+	}
+	if a.Kind == NoPath {
+		a.RegionState = c.engine.regions.afterNoPath(a.Region, a.Trial || !c.engine.Router.HasChoice())
 	}
 	if c.caller.Err() != nil {
 		a.Kind, a.Err = Cancelled, contextError(c.caller)
@@ -162,9 +176,16 @@ func (c *Call) endAttempt(a *attempt) {
 }
 
 func (a *attempt) release() {
-	if a.exchange != nil {
-		a.exchange.End()
-		a.exchange = nil
-		a.Session.EndAttempt()
+	if a.exchange == nil {
+		return
+	}
+	a.exchange.End()
+	a.exchange = nil
+	a.Session.EndAttempt()
+	if a.poll {
+		a.Session.EndPoll(a.Region)
+	}
+	if a.stream {
+		a.Session.EndStream()
 	}
 }

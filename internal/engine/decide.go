@@ -12,25 +12,21 @@ import (
 var errDidNotBlock = errors.New("the server answered early, with nothing new")
 
 // Decide says what to do after an attempt, and brings the state up to date. It does no I/O and reads no clock.
-func Decide(s *State, r *Result, now time.Time) (step Step) {
+func Decide(s *State, r *Result, now time.Time) Step {
+	var step Step
 	if r.Kind == Answered {
 		behind := s.settleConfirmation(r)
 		if step = afterAnswer(s, r, now); behind != nil { // rule 13
 			step.Leave, step.Reason = behind, route.ReasonBehind
 		}
-		return step
+	} else {
+		s.noteFailure(r, now)
+		step = afterFailure(s, r)
 	}
-
-	if r.Outcome != rpc.NotApplied { // rule 9
-		s.Outcome = rpc.Unknown
-	}
-	if !r.SentAt.IsZero() && now.Sub(r.SentAt) >= route.SettledAfter { // rule 6: a first failure again
-		s.Failures = 0
-	}
-	switch step = afterFailure(s, r); {
+	switch step.Verdict = r.verdict(); { // rule 14
 	case r.is(rpc.ErrNoLeader): // rule 13
 		step.Leave, step.Reason = r.Session, route.ReasonNoLeader
-	case r.Kind == Overruled:
+	case r.Kind == Overruled: // rule 13
 		step.Leave, step.Reason = r.Session, route.ReasonBehind
 	}
 	return step
@@ -50,7 +46,7 @@ func afterAnswer(s *State, r *Result, now time.Time) Step {
 
 	case meetsGoal: // rule 2
 		return Step{Action: Return}
-	case r.usedItsWait(now): // rule 3: the server's jitter or cap left some of the wait
+	case r.usedItsWait(now), r.Trial: // rules 3 and 14: some of the wait is left
 		s.Failures, s.Cause = 0, nil
 		return Step{Action: Retry}
 	default: // rule 3: without a pause this would spin
@@ -88,6 +84,8 @@ func afterFailure(s *State, r *Result) Step {
 		return s.setback(r.Err, s.alwaysPause(AwaitMove))
 	case r.is(rpc.ErrRateLimited): // rule 6
 		return s.setback(r.Err, s.alwaysPause(Pause))
+	case r.Kind == NoPath && r.RegionState != RegionUnknown: // rules 6 and 14
+		return s.setback(r.Err, s.backOff())
 	case r.Kind == Corrected: // rule 6: another token, or a region
 		s.Cause = r.Err
 		return Step{Action: Retry}

@@ -18,6 +18,8 @@ type Engine struct {
 	// The hooks may be nil.
 	OnCall    func(CallEvent)
 	OnAttempt func(AttemptEvent)
+
+	regions regions
 }
 
 // CallEvent converts to client.CallEvent, which describes the fields.

@@ -13,18 +13,20 @@ import (
 // is Begin, Send, Receive and Decode, up to the first error, and always End.
 //
 // The engine tells errors apart by those of package route and the classes of package rpc.
-// Each method gives up with [route.ErrOverdue] at until, and with the context's error.
+// A method gives up with the context's error, or with [route.ErrOverdue] at until. While its reply is
+// arriving or the link is busy, it may go on until limit (rule 15). A zero time sets no bound.
 type Exchange interface {
 	// Validate reports a request that could never be sent. It needs no server.
 	Validate() error
 	// Begin waits until the link can take a request.
-	Begin(ctx context.Context, link route.Link, until time.Time) error
+	Begin(ctx context.Context, link route.Link, until, limit time.Time) error
 	// Send sends a copy of the request that blocks for wait. With a wait of 0 it has no index.
 	// Unless stale is set, it must not allow a stale answer.
-	Send(ctx context.Context, wait time.Duration, stale bool, until time.Time) error
-	// Receive waits for the reply, or a stream's next frame. One that is arriving at until
-	// may take up to limit. A zero time sets no bound. After [route.ErrOverdue] or the
-	// context's error, it can be called again.
+	Send(ctx context.Context, wait time.Duration, stale bool, until, limit time.Time) error
+	// Region is the region or datacenter that Send named, if any.
+	Region() string
+	// Receive waits for the reply, or a stream's next frame. It can be called again after
+	// [route.ErrOverdue], [route.ErrSilent] or the context's error.
 	Receive(ctx context.Context, until, limit time.Time) error
 	// Decode keeps what Receive got as the call's reply, and returns its Meta if it has one.
 	Decode(ctx context.Context) (*query.Meta, error)

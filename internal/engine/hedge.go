@@ -2,8 +2,11 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/rpc"
 )
 
 var (
@@ -11,40 +14,55 @@ var (
 	errOutrun = &route.Superseded{Reason: "another was answered first"}
 )
 
-// hedgedAttempt is a blocking attempt that is overdue, most likely because its server held
-// it through an election and started the wait late (rule 4). It waits on in a
-// goroutine of its own while the loop makes attempts that do not block. The first answer wins.
+// hedgedAttempt waits for its reply in a goroutine of its own, while the call makes other
+// attempts. If the reply comes it interrupts them, by ending the call's context.
 type hedgedAttempt struct {
 	attempt
-	stop  context.CancelFunc
-	ended chan struct{} // after that, the attempt is still open only if it was answered
+	outer  context.Context // the call's context before it
+	stop   context.CancelFunc
+	ended  chan struct{}
+	result error // of Receive; set before ended is closed
 }
 
-// hedge sets the latest attempt aside. A call has at most one such, since no later attempt blocks.
-func (c *Call) hedge() {
-	a, round := &c.attempt, &c.state.Round
-	h := &hedgedAttempt{attempt: *a, ended: make(chan struct{})}
+// setAside takes the latest attempt away from the loop.
+func (c *Call) setAside(until, limit time.Time) *hedgedAttempt {
+	a := &c.attempt
+	h := &hedgedAttempt{attempt: *a, outer: c.ctx, ended: make(chan struct{})}
 	h.exchange = a.exchange.Detach()
 	a.exchange, a.open, a.Kind, a.Err = nil, false, Recalled, errHedged
-
-	ctx, stop := context.WithCancel(c.caller)
-	c.hedged, c.ctx, h.stop = h, ctx, stop
-	until, limit := round.Deadline.End(), round.Deadline.End().Add(round.Overtime)
-	go func() {
-		if h.Err = h.exchange.Receive(ctx, until, limit); h.Err == nil {
-			close(h.ended)
-			stop() // interrupts the loop
-			return
-		}
-		defer close(h.ended)
-		if ctx.Err() != nil && c.caller.Err() == nil {
-			h.Err = errOutrun
-		}
-		c.endAttempt(&h.attempt)
-	}()
+	c.state.Outcome = rpc.Unknown
+	c.ctx, h.stop = context.WithCancel(c.ctx)
+	go c.awaitAside(c.ctx, h, until, limit)
+	return h
 }
 
-// takeHedgedAnswer makes the hedged attempt the latest, if it has been answered.
+func (c *Call) awaitAside(ctx context.Context, h *hedgedAttempt, until, limit time.Time) {
+	blocking := h.Wait > 0
+	h.result = h.exchange.Receive(ctx, until, limit)
+	for blocking && errors.Is(h.result, route.ErrSilent) { // the loop's own attempts look for another server
+		h.result = h.exchange.Receive(ctx, until, limit)
+	}
+	switch {
+	case h.result == nil:
+		defer h.stop() // after ended is closed, so that the loop finds the answer
+	case ctx.Err() != nil && errors.Is(h.result, ctx.Err()):
+		h.result = errStillWaiting
+	case blocking:
+		h.Err = h.result
+		c.endAttempt(&h.attempt)
+	}
+	close(h.ended)
+}
+
+// recall stops the goroutine, and returns what has come of the attempt.
+func (c *Call) recall(h *hedgedAttempt) error {
+	h.stop()
+	<-h.ended
+	c.ctx = h.outer
+	return h.result
+}
+
+// takeHedgedAnswer makes the overdue poll the latest attempt, if it has been answered.
 func (c *Call) takeHedgedAnswer() bool {
 	h := c.hedged
 	if h == nil || c.attempt.open {
@@ -55,11 +73,11 @@ func (c *Call) takeHedgedAnswer() bool {
 	default:
 		return false
 	}
-	c.hedged, c.ctx = nil, c.caller
-	h.stop()
-	if !h.open {
+	if h.result != nil {
+		c.dismiss(&c.hedged)
 		return false
 	}
+	c.hedged, c.ctx = nil, h.outer
 	c.attempt, c.server = h.attempt, h.Session.Addr
 	c.decode()
 	return true
@@ -71,17 +89,20 @@ func (c *Call) awaitHedgedAnswer() bool {
 		return false
 	}
 	<-c.hedged.ended
-	return c.hedged.open
+	return c.hedged.result == nil
 }
 
-func (c *Call) dismissHedged() {
-	h := c.hedged
+// dismiss ends an attempt that was set aside, if there is one.
+func (c *Call) dismiss(slot **hedgedAttempt) {
+	h := *slot
 	if h == nil {
 		return
 	}
-	c.hedged, c.ctx = nil, c.caller
-	h.stop()
-	<-h.ended
-	h.Err = errOutrun
+	*slot = nil
+	if err := c.recall(h); errors.Is(err, errStillWaiting) && c.caller.Err() != nil {
+		h.Err = c.caller.Err()
+	} else {
+		h.Err = errOutrun
+	}
 	c.endAttempt(&h.attempt)
 }

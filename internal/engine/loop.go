@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/retry"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -40,15 +41,23 @@ type Call struct {
 	attempt  attempt // the latest
 	attempts int
 	server   string // the last that was asked
-	hedged   *hedgedAttempt
 
-	retrying bool          // an attempt has ended, and the loop has yet to pause for it
-	pause    time.Duration // before the next attempt
-	wakeup   *route.Wakeup // ends that pause
+	hedged  *hedgedAttempt // a poll that is overdue; no later attempt blocks, so there is at most one
+	silent  *hedgedAttempt // a read that waits on beside a trial
+	trial   *route.Trial
+	doubted route.RequestKind // what the call's last failure was recorded under
+
+	retrying    bool          // an attempt has ended, and the loop has yet to pause for it
+	pause       time.Duration // before the next attempt
+	wakeup      *route.Wakeup // ends that pause
+	waitedUntil time.Time     // when the last wait for a reply was meant to end
 }
 
 func (c *Call) begin(ctx context.Context, e *Engine, req Request, x Exchange) {
-	*c = Call{engine: e, exchange: x, caller: ctx, ctx: ctx, start: time.Now(), state: State{Request: req, Outcome: rpc.NotApplied}}
+	*c = Call{} // a literal would be built on the stack, and double what a parked poll holds
+	c.engine, c.exchange, c.caller, c.ctx, c.start = e, x, ctx, ctx, time.Now()
+	c.state.Request, c.state.Outcome = req, rpc.NotApplied
+	c.doubted = c.nextWriteKind()
 }
 
 // run is the one retry loop. It returns nil when the round has met its goal.
@@ -70,6 +79,9 @@ func (c *Call) run(round Round, p policy) error {
 // decide acts on the latest attempt, and reports whether the round has ended.
 func (c *Call) decide(p policy) (done bool, err error) {
 	step := Decider(&c.state, &c.attempt.Result, time.Now())
+	if c.attempt.Kind != Answered || !c.attempt.stream { // an open stream has yet to show anything
+		c.judgeServer(step.Verdict)
+	}
 	moving := step.Leave != nil && c.engine.Router.Leave(step.Leave, step.Reason)
 	if step.Action == Return || step.Action == Fail {
 		return true, step.Err
@@ -85,6 +97,9 @@ func (c *Call) decide(p policy) (done bool, err error) {
 	if step.Setback && !p.outlastsSetback() {
 		return true, errRoundOver
 	}
+	if step.Setback && c.state.Round.AfterPause {
+		return true, c.state.unavailable()
+	}
 	return false, nil
 }
 
@@ -98,7 +113,7 @@ func (c *Call) awaitTurn() error {
 		}
 		sleep(c.ctx, c.pause, c.wakeup.Fired())
 	}
-	timeIsUp := retrying && !time.Now().Before(deadline.End()) && !c.awaitHedgedAnswer()
+	timeIsUp := retrying && !time.Now().Before(deadline.End()) && !c.beginRoundAfterPause() && !c.awaitHedgedAnswer()
 	switch {
 	case c.caller.Err() != nil:
 		return c.state.withCause(contextError(c.caller))
@@ -109,10 +124,24 @@ func (c *Call) awaitTurn() error {
 	}
 }
 
+// beginRoundAfterPause gives a read one more attempt, if its time ran out while the client did not run (rule 16).
+func (c *Call) beginRoundAfterPause() bool {
+	now, last := time.Now(), c.state.Round
+	late := min(now.Sub(last.Deadline.End()), now.Sub(c.waitedUntil))
+	if late <= route.ShortestPause || last.AfterPause || c.state.Request.Kind == rpc.KindWrite {
+		return false
+	}
+	c.state.Round = Round{
+		Goal: max(last.Goal, AnyAnswer), NeedsLeader: last.NeedsLeader, Overtime: last.Overtime,
+		Deadline: retry.NewDeadline(now, 0, 0, c.engine.Grace), AfterPause: true,
+	}
+	return true
+}
+
 // end returns the error that the caller gets.
 func (c *Call) end(err error) error {
 	c.endAttempt(&c.attempt)
-	c.dismissHedged()
+	c.release()
 	method := c.state.Request.Method
 	if err != nil {
 		err = &rpc.Error{Method: method, Server: c.server, Attempts: c.attempts, Outcome: c.state.Outcome, Cause: err}
@@ -123,10 +152,12 @@ func (c *Call) end(err error) error {
 	return err
 }
 
-// release frees what the call still holds after a panic in the request's own methods.
+// release frees all that the call holds, also after a panic in the request's own methods.
 func (c *Call) release() {
 	c.attempt.release()
-	c.dismissHedged()
+	c.dismiss(&c.silent)
+	c.dismiss(&c.hedged)
+	c.endTrial(false)
 }
 
 func contextError(ctx context.Context) error {

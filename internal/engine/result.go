@@ -17,6 +17,7 @@ const (
 	Rejected              // with a server's error, or a reply that cannot be used
 	Corrected             // rejected for a token or a region that the next attempt will have right
 	Overruled             // denied by a server that is behind: the leader allows it
+	NoPath                // the server has no path to the request's region
 	Dropped               // the server ended the request without a reply
 	Lost                  // the connection failed
 	Overdue               // no reply came in time
@@ -38,6 +39,39 @@ type Result struct {
 	SentAt time.Time // zero if the attempt failed before it had a request
 	Wait   time.Duration
 	Stale  bool
+	Trial  bool // it went to another server than the one in use (rule 14)
+
+	Region      string
+	RegionState RegionState // with NoPath
+}
+
+// Verdict is what an attempt showed of its server (rule 14).
+type Verdict uint8
+
+// The verdicts.
+const (
+	NoVerdict  Verdict = iota
+	Served             // with a reply, or an error that any server would give
+	Errored            // with an error that another server might not give
+	NoPathYet          // to a region that has never answered; another server is asked at once
+	Unanswered         // a request that does not block was given up without a reply
+)
+
+func (r *Result) verdict() Verdict {
+	switch {
+	case r.Kind == NoPath && r.RegionState == RegionInQuestion:
+		return NoPathYet
+	case r.Kind == NoPath && r.RegionState == RegionDown, r.Kind == Dropped, r.is(rpc.ErrUnavailable), r.is(rpc.ErrRateLimited):
+		return Errored
+	case r.is(rpc.ErrNoLeader), r.Trial && r.is(rpc.ErrUnknownMethod):
+		return NoVerdict
+	case r.Kind == Answered, r.Kind == Rejected:
+		return Served
+	case r.Kind != Overdue && r.Kind != Cancelled, r.SentAt.IsZero(), r.Wait > 0, r.Leaderless, errors.Is(r.Err, route.ErrPaused):
+		return NoVerdict
+	default:
+		return Unanswered
+	}
 }
 
 func kindOf(err error) Kind {

@@ -24,12 +24,16 @@ type timerLink struct {
 	end context.CancelCauseFunc
 }
 
-func (l *timerLink) Leader(context.Context) (string, error)         { return "", route.ErrNoLeaderCheck }
+func (l *timerLink) Leader(context.Context, string) (string, error) {
+	return "", route.ErrNoLeaderCheck
+}
 func (l *timerLink) Peers(context.Context) ([]route.Address, error) { return nil, nil }
-func (l *timerLink) Recall(route.Superseded)                        {}
+func (l *timerLink) Recall(string, route.Superseded)                {}
 func (l *timerLink) Drain(why *route.Superseded)                    { l.end(why) }
 func (l *timerLink) Close(cause error)                              { l.end(cause) }
 func (l *timerLink) Unusable() error                                { return l.Err() }
+func (l *timerLink) Busy() bool                                     { return false }
+func (l *timerLink) Revived() <-chan struct{}                       { return nil }
 func (l *timerLink) Draining() <-chan struct{}                      { return nil }
 func (l *timerLink) Err() error                                     { return context.Cause(l.Context) }
 func (l *timerLink) Wait()                                          { <-l.Done() }
@@ -39,12 +43,12 @@ type timerExchange struct {
 	waits []time.Duration
 }
 
-func (x *timerExchange) Begin(_ context.Context, l route.Link, _ time.Time) error {
+func (x *timerExchange) Begin(_ context.Context, l route.Link, _, _ time.Time) error {
 	x.link = l.(*timerLink)
 	return nil
 }
 
-func (x *timerExchange) Send(_ context.Context, wait time.Duration, _ bool, _ time.Time) error {
+func (x *timerExchange) Send(_ context.Context, wait time.Duration, _ bool, _, _ time.Time) error {
 	x.waits = append(x.waits, wait)
 	return nil
 }
@@ -61,6 +65,7 @@ func (x *timerExchange) Receive(context.Context, time.Time, time.Time) error {
 func (x *timerExchange) Decode(context.Context) (*query.Meta, error) {
 	return &query.Meta{Index: 5}, nil
 }
+func (x *timerExchange) Region() string                                    { return "" }
 func (x *timerExchange) Validate() error                                   { return nil }
 func (x *timerExchange) End()                                              {}
 func (x *timerExchange) Outcome() rpc.Outcome                              { return rpc.Unknown }
@@ -72,7 +77,7 @@ func engineWithFault(t *testing.T) *engine.Engine {
 	var first sync.Once
 	router := route.New(route.Config{
 		Servers: []route.Address{{Host: "a", Port: "1"}, {Host: "b", Port: "1"}},
-		Dial: func(context.Context, string, string) (route.Link, error) {
+		Dial: func(context.Context, string, string, time.Duration) (route.Link, error) {
 			l := new(timerLink)
 			l.Context, l.end = context.WithCancelCause(context.Background())
 			first.Do(func() { time.AfterFunc(4*time.Minute, func() { l.end(route.ErrLost) }) })

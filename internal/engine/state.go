@@ -29,9 +29,17 @@ type Round struct {
 	Deadline    retry.Deadline
 	// Patience is the least time that an attempt waits for its reply, even past the round's end.
 	Patience time.Duration
-	// Overtime is how long past the round's end a reply that has begun may take.
+	// Overtime is how long past the round's end a reply may take while it is arriving, or its link is busy.
 	Overtime time.Duration
+	// AfterPause marks the round of a read whose time ran out while the client was paused.
+	// It ends at its first failure (rule 16).
+	AfterPause bool
 }
+
+// unlimited is the Overtime of a watch or a subscription, which never gives up a reply that is arriving (rule 15).
+const unlimited = 50 * 365 * 24 * time.Hour
+
+func (r *Round) limit() time.Time { return r.Deadline.End().Add(r.Overtime) }
 
 // State is all that [Decide] knows of a call.
 type State struct {
@@ -49,12 +57,13 @@ type State struct {
 	Distrusted   *route.Session // gets no more stale requests from this call
 }
 
-// ask is what an attempt on session should ask for now (rules 3, 4 and 7).
-func (s *State) ask(session *route.Session, now time.Time) (wait time.Duration, stale bool) {
-	if s.Round.Goal <= ChangeOrFullWait && !s.Confirming {
-		wait = s.Round.Deadline.Wait(now)
+// ask fills in what an attempt should ask for (rules 3, 4 and 7). A trial does not
+// block, since only an answer shows that a server serves the call.
+func (s *State) ask(r *Result) {
+	if s.Round.Goal <= ChangeOrFullWait && !s.Confirming && !r.Trial {
+		r.Wait = s.Round.Deadline.Wait(r.SentAt)
 	}
-	return wait, s.Request.Stale && !s.Confirming && session != s.Distrusted
+	r.Stale = s.Request.Stale && !s.Confirming && r.Session != s.Distrusted
 }
 
 // meetsGoal reports whether the answer ends the round, if it can be believed.
@@ -87,6 +96,15 @@ func (s *State) settleConfirmation(r *Result) *route.Session {
 	}
 	s.Distrusted = s.Suspect
 	return s.Suspect
+}
+
+func (s *State) noteFailure(r *Result, now time.Time) {
+	if r.Outcome != rpc.NotApplied { // rule 9
+		s.Outcome = rpc.Unknown
+	}
+	if !r.SentAt.IsZero() && now.Sub(r.SentAt) >= route.SettledAfter { // rule 6: a first failure again
+		s.Failures = 0
+	}
 }
 
 // unavailable is the error of a call whose time is up.

@@ -19,6 +19,7 @@ type Step struct {
 	Action Action
 	// Setback marks a retry after a failure. It begins an outage of a watch or a subscription.
 	Setback bool
+	Verdict Verdict
 	// Err goes with Fail.
 	Err error
 	// Leave is a server that the client should move away from, for Reason.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/rpc"
 )
 
 // Subscription keeps a stream open. One call lasts from an opening to the next
@@ -13,8 +14,8 @@ import (
 type Subscription struct {
 	series
 	inCall  bool
-	session *route.Session // of the open stream; nil if there is none
-	worked  bool           // that stream has given a frame
+	opening int  // the number of the attempt whose stream is being read
+	worked  bool // that stream has given a frame
 }
 
 // Next waits until x holds the next frame, and reports whether it is the first since the
@@ -23,7 +24,7 @@ func (s *Subscription) Next(ctx context.Context, e *Engine, req Request, x Excha
 	if !s.inCall {
 		s.restAfterError(ctx)
 		s.call.begin(ctx, e, req, x)
-		s.inCall, s.phase = true, reading
+		s.inCall, s.phase, s.opening = true, reading, 0
 		err = s.runRounds(s, s.round)
 	}
 	for ; err == nil; err = s.reopen() {
@@ -40,44 +41,75 @@ func (s *Subscription) Next(ctx context.Context, e *Engine, req Request, x Excha
 func (s *Subscription) Close() {
 	if s.inCall {
 		s.inCall = false
-		s.endStream()
 		_ = s.call.end(nil) // it returns the error that it is given
 	}
 }
 
-func (s *Subscription) round() Round { return Round{Goal: OpenStream, Deadline: s.deadline()} }
+func (s *Subscription) round() Round {
+	return Round{Goal: OpenStream, Deadline: s.deadline(), Overtime: unlimited}
+}
 
-// receive sets no time limit: a quiet stream is fine, and a dead connection ends by itself.
+// receive reports whether a frame has been decoded. If not, the attempt has failed or is suspended.
 func (s *Subscription) receive() bool {
-	c := &s.call
-	if s.session == nil {
-		s.session, s.worked = c.attempt.Session, false
-		s.session.BeginStream()
+	c, a := &s.call, &s.call.attempt
+	if s.opening != a.number {
+		s.opening, s.worked = a.number, false
 	}
-	err := c.ctx.Err()
-	if err == nil {
-		err = c.exchange.Receive(c.ctx, time.Time{}, time.Time{})
-	}
+	err := s.awaitFrame()
 	if err == nil {
 		_, err = c.exchange.Decode(c.ctx)
 	}
 	if err == nil {
+		if !s.worked {
+			s.judgeServed()
+		}
 		return true
 	}
-	s.endStream()
 	// A stream that worked has ended any outage, and its next opening gets a new budget.
-	if s.worked || time.Since(c.attempt.SentAt) > c.engine.KeepAlive+route.SettledAfter {
+	if s.worked || time.Since(a.SentAt) > c.engine.KeepAlive+route.SettledAfter {
 		s.phase = reading
 		c.state.Round, c.state.Cause = s.round(), nil
 	}
-	c.failAttempt(err)
+	if a.suspended = errors.Is(err, route.ErrSilent) && !a.Trial; !a.suspended {
+		c.failAttempt(err)
+	}
 	return false
 }
 
-// reopen hands the stream's failure back to the loop.
-func (s *Subscription) reopen() error {
-	c := &s.call
-	done, err := c.decide(s)
+// awaitFrame sets no time limit: a quiet stream is fine, and a dead connection ends by itself.
+func (s *Subscription) awaitFrame() error {
+	c, a := &s.call, &s.call.attempt
+	// A slow consumer always has a frame waiting, so the link would never tell it to leave. It still
+	// gets the last frames of a server that has failed or is shutting down.
+	switch why := a.Session.Link.Unusable(); {
+	case c.ctx.Err() != nil:
+		return c.ctx.Err()
+	case c.engine.Router.Context().Err() != nil:
+		return rpc.ErrClosed
+	case errors.Is(why, route.ErrSuperseded) && !errors.Is(why, route.ErrGoingAway):
+		return why
+	}
+	if a.Trial {
+		err := c.exchange.Receive(c.ctx, a.SentAt.Add(c.trial.Patience), time.Time{})
+		if !errors.Is(err, route.ErrOverdue) {
+			return err
+		}
+		s.judgeServed() // it has not refused the stream
+	}
+	return c.exchange.Receive(c.ctx, time.Time{}, time.Time{})
+}
+
+func (s *Subscription) judgeServed() {
+	s.call.judgeServer(Served)
+	s.call.attempt.Trial = false
+}
+
+// reopen hands the attempt back to the loop.
+func (s *Subscription) reopen() (err error) {
+	c, done := &s.call, false
+	if !c.attempt.suspended {
+		done, err = c.decide(s)
+	}
 	if !done {
 		err = c.run(c.state.Round, s)
 	}
@@ -85,11 +117,4 @@ func (s *Subscription) reopen() error {
 		return s.runRounds(s, s.round)
 	}
 	return err
-}
-
-func (s *Subscription) endStream() {
-	if s.session != nil {
-		s.session.EndStream()
-		s.session = nil
-	}
 }

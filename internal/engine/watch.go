@@ -13,6 +13,7 @@ import (
 type Watch struct {
 	series
 	hasState bool // a call has succeeded
+	parks    bool // this call began with a poll
 	// checked gave the last answer. Any other session may lead to a rebuilt cluster,
 	// where a poll with the old index would sleep through every write.
 	checked *route.Session
@@ -42,6 +43,7 @@ func (w *Watch) Next(ctx context.Context, e *Engine, req Request, x Exchange) (u
 		w.phase = parked
 	}
 
+	w.parks = w.phase == parked
 	err := c.end(w.runRounds(w, w.round))
 	if c.state.Distrusted != w.distrusted {
 		w.distrusted, w.distrustedUntil = c.state.Distrusted, time.Now().Add(route.AvoidFor)
@@ -55,7 +57,7 @@ func (w *Watch) Next(ctx context.Context, e *Engine, req Request, x Exchange) (u
 
 func (w *Watch) round() Round {
 	e := w.call.engine
-	round := Round{Goal: AnyAnswer, NeedsLeader: w.hasState, Deadline: w.deadline(), Overtime: e.Timeout}
+	round := Round{Goal: AnyAnswer, NeedsLeader: w.hasState, Deadline: w.deadline(), Overtime: unlimited}
 	switch w.phase {
 	case parked: // with room for all of the server's jitter, an idle round is one request
 		wait := w.call.state.Request.Wait
@@ -69,6 +71,8 @@ func (w *Watch) round() Round {
 
 func (w *Watch) allows(session *route.Session) bool {
 	switch {
+	case w.phase == connecting && w.parks && session == w.checked: // it was silent, and still holds the poll
+		w.phase = parked
 	case !w.series.allows(session):
 	case session == nil || w.phase >= inOutage:
 		return true

@@ -16,7 +16,7 @@ type Config struct {
 
 	// Dial connects to addr. Host is the name or address that it was listed under, for TLS.
 	// With an error, the Link means nothing.
-	Dial func(ctx context.Context, addr, host string) (Link, error)
+	Dial func(ctx context.Context, addr, host string, timeout time.Duration) (Link, error)
 	// Resolve looks up a name. Without it, names are dialled as they are.
 	Resolve func(ctx context.Context, host string) ([]string, error)
 

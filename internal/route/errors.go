@@ -3,9 +3,13 @@ package route
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/punctual/punctual/rpc"
 )
+
+// ShortestPause is how late the client must be to count as having been paused.
+const ShortestPause = 250 * time.Millisecond
 
 // The ways in which a request ends without an answer, on any transport.
 var (
@@ -15,6 +19,11 @@ var (
 	ErrStreamEnded = errors.New("the peer closed the stream")
 	// ErrOverdue means that the time given to a wait has passed. The request can be waited on again.
 	ErrOverdue = errors.New("no reply in time")
+	// ErrPaused is ErrOverdue where the client itself did not run for part of the time (rule 16).
+	ErrPaused = fmt.Errorf("%w, while the client was paused", ErrOverdue)
+	// ErrSilent means that a link has heard nothing for KeepAlive, and is kept in case it does (rule 17).
+	// A request that is waiting for its reply can be waited on again.
+	ErrSilent = fmt.Errorf("%w: the peer is silent", ErrLost)
 	// ErrSuperseded is matched by every [Superseded].
 	ErrSuperseded = errors.New("attempt superseded")
 

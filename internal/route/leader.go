@@ -20,6 +20,7 @@ type leaderCheck struct {
 	unsupported bool
 	answered    bool
 	leader      string // the last answer
+	failures    int    // in a row
 	discoverAt  time.Time
 }
 
@@ -69,26 +70,39 @@ func (c *leaderCheck) awaitCalls() bool {
 
 func (c *leaderCheck) ask() {
 	s := c.session
-	leader, err := s.Link.Leader(s.router.ctx)
+	leader, err := s.Link.Leader(s.router.ctx, "")
 	if err != nil {
-		c.unsupported = errors.Is(err, ErrNoLeaderCheck)
+		c.noteFailure(err)
 		return
 	}
+	s.remote.setLeader(leader)
 	changed := c.answered && leader != c.leader
-	c.leader, c.answered = leader, true
+	c.leader, c.answered, c.failures = leader, true, 0
 	if changed {
 		c.discoverAt = time.Time{}
+		s.Doubts.clearAll() // the old leader explains them
 	}
 
 	switch wasLeaderless := s.leaderless.Swap(leader == ""); {
 	case leader == "":
 		if !wasLeaderless {
-			s.Link.Recall(*ErrLeaderless)
+			s.Link.Recall("", *ErrLeaderless)
 		}
 		s.router.Leave(s, ReasonNoLeader)
 	case changed:
-		s.Link.Recall(Superseded{Reason: "the leader changed"})
+		s.Link.Recall("", Superseded{Reason: "the leader changed"})
 		s.router.wake()
+	}
+}
+
+// noteFailure looks for a server that does answer, after two failures in a row (rule 14).
+func (c *leaderCheck) noteFailure(err error) {
+	c.unsupported = errors.Is(err, ErrNoLeaderCheck)
+	if c.unsupported || errors.Is(err, ErrPaused) || errors.Is(err, ErrLost) || errors.Is(err, ErrSuperseded) {
+		return
+	}
+	if c.failures++; c.failures >= errorLimit {
+		c.session.router.leaveUnchecked(c.session)
 	}
 }
 

@@ -7,21 +7,27 @@ import (
 
 // Link is a transport's connection to one server. It is safe for concurrent use.
 type Link interface {
-	// Leader asks who leads, and returns "" if the server knows no leader. It must
-	// give up by itself, and returns [ErrNoLeaderCheck] if the service has no leaders.
-	Leader(ctx context.Context) (string, error)
+	// Leader asks who leads the region, or the server's own if that is "". It returns "" if no
+	// leader is known. It must give up by itself, and returns [ErrNoLeaderCheck] if the service has no leaders.
+	Leader(ctx context.Context, region string) (string, error)
 	// Peers asks for the addresses of the cluster's servers.
 	Peers(ctx context.Context) ([]Address, error)
 
-	// Recall ends the reads whose reply has not begun, so that they are sent again.
-	Recall(why Superseded)
+	// Recall ends the reads whose reply has not begun, so that they are sent again:
+	// those for the region, or all of them if it is "".
+	Recall(region string, why Superseded)
 	// Drain recalls all but writes, refuses new requests, and closes the link after the last.
+	// A link that is silent is lost instead.
 	Drain(why *Superseded)
 	// Close ends the link, and fails its requests with cause.
 	Close(cause error)
 
 	// Unusable is why the link takes no new requests, or nil if it does.
 	Unusable() error
+	// Busy reports whether replies keep arriving, and others may be waiting behind them (rule 15).
+	Busy() bool
+	// Revived is notified when Unusable goes from [ErrSilent] back to nil.
+	Revived() <-chan struct{}
 	// Draining is closed when the link starts to drain.
 	Draining() <-chan struct{}
 	// Done is closed when the link has ended.

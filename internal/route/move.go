@@ -9,10 +9,12 @@ import (
 
 // Why the client leaves a server that still works.
 const (
-	ReasonNoLeader  = "the server knows no leader"
-	ReasonBehind    = "the server is behind the leader"
-	reasonRebalance = "spreading the load"
-	reasonRemoved   = "the server was removed from the list"
+	ReasonNoLeader   = "the server knows no leader"
+	ReasonBehind     = "the server is behind the leader"
+	reasonRebalance  = "spreading the load"
+	reasonNotServing = "the server does not serve calls that another does"
+	reasonNoCheck    = "the server does not say who leads, and another does"
+	reasonRemoved    = "the server was removed from the list"
 )
 
 // move is a request to leave a server that still works. The new connection is made
@@ -21,7 +23,8 @@ const (
 type move struct {
 	from      *Session
 	reason    string
-	voluntary bool // nothing is wrong with the server, and it may be picked again
+	trial     *Trial // if set, it gets the new connection, and decides
+	voluntary bool   // nothing is wrong with the server, and it may be picked again
 }
 
 // candidates are the targets that are better than staying.

@@ -35,6 +35,8 @@ type Router struct {
 	dialErr   error // why there is no connection
 	dialAddr  string
 	moves     moveLimit
+	trial     *Trial // the one under way
+	trials    trialLimit
 }
 
 // New neither dials nor looks up names.
@@ -103,10 +105,14 @@ func (r *Router) addWaiter() (*Session, *Wakeup, error) {
 		return nil, nil, rpc.ErrClosed
 	}
 	if s := r.current.Load(); s != nil {
-		if s.Link.Unusable() == nil {
+		switch why := s.Link.Unusable(); {
+		case why == nil:
 			return s, nil, nil
+		case !errors.Is(why, ErrSilent):
+			r.dropLocked(s)
+		case r.search == nil || r.search.move != nil: // it stays in place until another answers (rule 17)
+			r.noteEndLocked(s)
 		}
-		r.dropLocked(s)
 	}
 	r.waiters++
 	if r.search == nil {
@@ -138,14 +144,78 @@ func (r *Router) LastDial() (addr string, err error) {
 func (r *Router) Leave(s *Session, reason string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.current.Load() != s || r.search != nil {
+	if r.current.Load() != s || r.search != nil && !r.search.isTrial() {
 		return true
 	}
-	if !r.servers.mayHaveSeveral() || !r.moves.allow(time.Now(), r.config.Backoff) {
+	if !r.HasChoice() || !r.moves.allow(time.Now(), r.config.Backoff) {
 		return false
 	}
+	r.stopSearchLocked()
 	r.startSearchLocked(&move{from: s, reason: reason})
 	return true
+}
+
+// HasChoice reports whether there may be more than one server.
+func (r *Router) HasChoice() bool { return r.servers.mayHaveSeveral() }
+
+// BeginTrial dials another server than that of s. It returns nil if there is none, or if a trial must wait.
+func (r *Router) BeginTrial(s *Session) *Trial {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.allowTrialLocked(s) {
+		return nil
+	}
+	r.trial = &Trial{Patience: r.trials.patience(), From: s, router: r}
+	r.startSearchLocked(&move{from: s, trial: r.trial})
+	r.trial.search = r.search
+	return r.trial
+}
+
+// leaveUnchecked is a trial of the leader check itself: a move asks the new server who leads.
+func (r *Router) leaveUnchecked(s *Session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.allowTrialLocked(s) {
+		r.startSearchLocked(&move{from: s, reason: reasonNoCheck})
+	}
+}
+
+func (r *Router) allowTrialLocked(s *Session) bool {
+	now := time.Now()
+	return r.Ready() == s && r.search == nil && r.trial == nil && !now.Before(r.trials.next) && r.HasChoice() && r.trials.allow(now)
+}
+
+// trialSession stops the trial's search, and returns what that has found.
+func (r *Router) trialSession(t *Trial) *Session {
+	r.endSearch(t.search)
+	return t.session
+}
+
+// endTrial returns the session that is not used from now on, if there is one.
+func (r *Router) endTrial(t *Trial, move bool) *Session {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.trial = nil
+	if t.session == nil {
+		return nil
+	}
+	if !move || r.current.Load() != t.From || !r.servers.has(t.session.Addr) {
+		r.servers.markFailed(t.session.Addr) // so that the next trial picks another
+		return t.session
+	}
+	r.servers.markFailed(t.From.Addr)
+	return r.useLocked(t.session)
+}
+
+// revive goes back to a session that was silent, unless another has replaced it.
+func (r *Router) revive(s *Session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.Ready() == s {
+		r.stopSearchLocked()
+		r.dialAddr, r.dialErr = "", nil
+		r.wakeLocked(nil)
+	}
 }
 
 // pickAgain picks a server at random, which may be that of s.
@@ -167,9 +237,8 @@ func (r *Router) SetServers(servers []Address) error {
 	s := r.current.Load()
 	if changed := r.servers.replace(servers); changed {
 		r.failures, r.nextDial = 0, time.Time{}
-		r.stopSearchLocked()
-		if r.waiters > 0 && s == nil {
-			r.startSearchLocked(nil)
+		if r.search != nil {
+			notify(r.search.relisted)
 		}
 	}
 	removed := s != nil && !r.servers.has(s.Addr)
@@ -209,9 +278,13 @@ func (r *Router) drop(s *Session) {
 }
 
 func (r *Router) dropLocked(s *Session) {
-	if !r.current.CompareAndSwap(s, nil) {
-		return
+	searching := r.search != nil && r.search.move == nil // since s fell silent
+	if r.current.CompareAndSwap(s, nil) && !searching {
+		r.noteEndLocked(s)
 	}
+}
+
+func (r *Router) noteEndLocked(s *Session) {
 	r.stopSearchLocked() // it was a move; now any server will do
 	if time.Since(s.since) >= SettledAfter {
 		r.failures = 0
@@ -291,17 +364,30 @@ func (r *Router) dialFailed(s *search, addr string, why error, final bool) {
 	})
 }
 
-// adopt makes next the session in use, and returns the one that it replaces.
+// adopt gives next to the search's trial, or else makes it the session in use and returns the one that it replaces.
 func (r *Router) adopt(s *search, next *Session) (old *Session, adopted bool) {
 	r.ifCurrent(s, func() {
-		r.stopSearchLocked()
-		r.dialAddr, r.dialErr = "", nil
-		old, adopted = r.current.Swap(next), true
-		if old != nil && !s.move.voluntary {
-			r.servers.markFailed(old.Addr)
+		switch adopted = r.servers.has(next.Addr); {
+		case !adopted:
+		case s.isTrial():
+			s.move.trial.session = next
+			r.workers.Go(s.move.trial.closeWithRouter)
+			r.stopSearchLocked()
+		default:
+			if s.move != nil && !s.move.voluntary {
+				r.servers.markFailed(s.move.from.Addr)
+			}
+			old = r.useLocked(next)
 		}
-		r.workers.Go(next.run)
-		r.wakeLocked(nil)
 	})
 	return old, adopted
+}
+
+func (r *Router) useLocked(next *Session) (old *Session) {
+	r.stopSearchLocked()
+	r.dialAddr, r.dialErr = "", nil
+	old = r.current.Swap(next)
+	r.workers.Go(next.run)
+	r.wakeLocked(nil)
+	return old
 }

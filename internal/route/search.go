@@ -3,6 +3,7 @@ package route
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/punctual/punctual/internal/text"
@@ -16,17 +17,19 @@ var errNoLongerNeeded = &Superseded{Reason: "the dial is no longer needed"}
 
 // search dials servers until one answers. It belongs to the router, so it outlives the caller that began it.
 type search struct {
-	router *Router
-	move   *move // nil if there is no connection
-	ctx    context.Context
-	cancel context.CancelFunc
-	hurry  chan struct{}
+	router   *Router
+	move     *move // nil if there is no connection
+	ctx      context.Context
+	cancel   context.CancelFunc
+	hurry    chan struct{} // ends the backoff
+	relisted chan struct{} // the list of servers has changed
 
 	// Only the search's own goroutine uses these.
 	results  chan searchResult
 	pending  map[string]bool // dials and look-ups under way
 	failures dialErrors
 	warned   bool
+	restart  bool // the list has changed since this pass began
 }
 
 // searchResult ends a dial or a look-up.
@@ -37,7 +40,7 @@ type searchResult struct {
 }
 
 func newSearch(r *Router, m *move) *search {
-	s := &search{router: r, move: m, hurry: make(chan struct{}, 1), results: make(chan searchResult), pending: map[string]bool{}}
+	s := &search{router: r, move: m, hurry: make(chan struct{}, 1), relisted: make(chan struct{}, 1), results: make(chan searchResult), pending: map[string]bool{}}
 	s.ctx, s.cancel = context.WithCancel(r.ctx)
 	return s
 }
@@ -59,14 +62,16 @@ func (s *search) connect() {
 		if pause := s.router.backoffLeft(s); pause > 0 {
 			s.collect(pause, s.hurry, func() bool { return false })
 		}
-		if s.router.hasWaiters(s, s.idle()) {
-			s.pass()
-			s.router.passFailed(s)
-		} else {
+		s.restart = false
+		if !s.router.hasWaiters(s, s.idle()) {
 			s.collect(HeadStart, nil, s.idle)
+		} else if s.pass(); !s.restart {
+			s.router.passFailed(s)
 		}
 	}
 }
+
+func (s *search) isTrial() bool { return s.move != nil && s.move.trial != nil }
 
 func (s *search) idle() bool { return len(s.pending) == 0 }
 
@@ -79,7 +84,7 @@ func (s *search) pass() {
 	}
 	s.failures.expected = targets
 	for _, t := range targets {
-		if s.start(t.addr, func() (*Session, error) { return s.dial(t) }) {
+		if !s.restart && s.router.servers.has(t.addr) && s.start(t.addr, func() (*Session, error) { return s.dial(t) }) {
 			s.collect(HeadStart, nil, func() bool { return !s.pending[t.addr] })
 		}
 	}
@@ -108,9 +113,12 @@ func (s *search) start(key string, work func() (*Session, error)) bool {
 
 func (s *search) dial(t target) (*Session, error) {
 	r, start := s.router, time.Now()
-	link, err := r.config.Dial(s.ctx, t.addr, t.listed.Host)
+	timeout := r.servers.dialTimeout(t.addr, r.config.DialTimeout, r.config.Timeout)
+	link, err := r.config.Dial(s.ctx, t.addr, t.listed.Host, timeout)
 	if err != nil && s.ctx.Err() != nil {
 		err = errNoLongerNeeded
+	} else {
+		r.servers.noteDial(t.addr, timeout, err != nil && time.Since(start) >= timeout)
 	}
 	r.config.OnDial(t.addr, time.Since(start), err)
 	if err != nil {
@@ -120,7 +128,7 @@ func (s *search) dial(t target) (*Session, error) {
 	if s.move == nil {
 		return found, nil
 	}
-	if leader, err := link.Leader(s.ctx); leader == "" && !errors.Is(err, ErrNoLeaderCheck) {
+	if leader, err := link.Leader(s.ctx, ""); leader == "" && !errors.Is(err, ErrNoLeaderCheck) {
 		found.discard()
 		return nil, errors.Join(err, rpc.ErrNoLeader)
 	}
@@ -131,12 +139,15 @@ func (s *search) dial(t target) (*Session, error) {
 func (s *search) collect(limit time.Duration, interrupt <-chan struct{}, enough func() bool) {
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
-	for s.ctx.Err() == nil && !enough() {
+	for s.ctx.Err() == nil && !s.restart && !enough() {
 		select {
 		case result := <-s.results:
 			s.take(result)
 		case <-timer.C:
 			return
+		case <-s.relisted: // dials to servers that are still listed go on
+			s.restart = s.move == nil
+			maps.DeleteFunc(s.failures.latest, func(addr string, _ error) bool { return !s.router.servers.has(addr) })
 		case <-interrupt:
 			return
 		case <-s.ctx.Done():
@@ -167,9 +178,12 @@ func (s *search) use(found *Session) {
 	switch old, adopted := s.router.adopt(s, found); {
 	case !adopted:
 		found.discard()
-	case old != nil:
+	case old != nil && s.move != nil:
 		old.Link.Drain(&Superseded{Reason: s.move.reason})
-	case s.warned:
+	case old != nil:
+		old.Link.Drain(&Superseded{Reason: "the server was silent"})
+	}
+	if s.warned && s.router.current.Load() == found {
 		s.router.config.Logger.Info("connected again", "server", found.Addr)
 	}
 }

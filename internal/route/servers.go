@@ -43,10 +43,11 @@ type serverList struct {
 	discovered []Address
 	resolved   map[Address][]string
 	failedAt   map[string]time.Time
+	timeouts   map[string]time.Duration // of the last dial, if that timed out
 }
 
 func newServerList(given []Address, resolves bool) *serverList {
-	return &serverList{resolves: resolves, given: given, resolved: map[Address][]string{}, failedAt: map[string]time.Time{}}
+	return &serverList{resolves: resolves, given: given, resolved: map[Address][]string{}, failedAt: map[string]time.Time{}, timeouts: map[string]time.Duration{}}
 }
 
 func (l *serverList) replace(given []Address) (changed bool) {
@@ -76,6 +77,21 @@ func (l *serverList) markFailed(addr string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.failedAt[addr] = time.Now()
+}
+
+// dialTimeout is twice the last one, if that ran out: the server may be overloaded (rule 17).
+func (l *serverList) dialTimeout(addr string, least, most time.Duration) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return max(least, min(2*l.timeouts[addr], most))
+}
+
+func (l *serverList) noteDial(addr string, timeout time.Duration, timedOut bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if delete(l.timeouts, addr); timedOut {
+		l.timeouts[addr], l.failedAt[addr] = timeout, time.Now()
+	}
 }
 
 // names are the entries that have to be looked up.
@@ -120,6 +136,7 @@ func (l *serverList) inDialOrder() []target {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	maps.DeleteFunc(l.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > AvoidFor })
+	maps.DeleteFunc(l.timeouts, func(addr string, _ time.Duration) bool { return l.failedAt[addr].IsZero() })
 	slices.SortStableFunc(targets, func(a, b target) int { return l.failedAt[a.addr].Compare(l.failedAt[b.addr]) })
 	return targets
 }

@@ -13,8 +13,9 @@ import (
 
 // Session is one link, and what the client knows of its server.
 type Session struct {
-	Addr string
-	Link Link
+	Addr   string
+	Link   Link
+	Doubts Doubts
 
 	router *Router
 	since  time.Time
@@ -23,10 +24,11 @@ type Session struct {
 	streams    atomic.Int32  // that are open
 	used       chan struct{} // notified by each attempt
 	leaderless atomic.Bool
+	remote     regionChecks
 }
 
 func newSession(r *Router, addr string, link Link) *Session {
-	return &Session{Addr: addr, Link: link, router: r, since: time.Now(), used: make(chan struct{}, 1)}
+	return &Session{Addr: addr, Link: link, router: r, since: time.Now(), used: make(chan struct{}, 1), remote: regionChecks{polls: map[string]int{}}}
 }
 
 // BeginAttempt counts an attempt in flight. While there is one, the session checks who leads.
@@ -79,6 +81,7 @@ func (s *Session) run() {
 	}
 
 	s.Link.Wait()
+	s.remote.end()
 	if err := s.Link.Err(); errors.Is(err, ErrLost) {
 		r.config.Logger.Warn("lost the connection", "server", s.Addr, "error", text.Escape(err.Error()))
 		r.config.OnRetire(s.Addr, err)
@@ -95,15 +98,21 @@ func (s *Session) rebalance() {
 	}
 }
 
-// sleep reports whether the session is still usable after d.
+// sleep reports whether the session has lasted for d.
 func (s *Session) sleep(d time.Duration) bool {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-s.Link.Draining():
-	case <-s.Link.Done():
+	for {
+		select {
+		case <-s.Link.Revived():
+			s.router.revive(s)
+		case <-timer.C:
+			err := s.Link.Unusable()
+			return err == nil || errors.Is(err, ErrSilent)
+		case <-s.Link.Draining():
+			return false
+		case <-s.Link.Done():
+			return false
+		}
 	}
-	return false
 }

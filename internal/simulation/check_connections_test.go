@@ -30,7 +30,7 @@ func (k *checker) checkConnections() {
 			relisted := slices.ContainsFunc(k.during(d.at-5*time.Second, d.at), func(p phase) bool { return p.cause == unlist || p.cause == relist })
 			k.expect(calmDials, nil, calm || relisted, "%s at %v", d.server, d.at)
 		}
-		if k.quiet(d.at, d.at) {
+		if k.quiet(d.at, d.at) && !k.hadGrounds(d.at, d.at) {
 			k.expect(sharedDial, nil, i == 0 || d.at >= rebalance || !k.quiet(k.dials[i-1].at, d.at), "a second dial at %v", d.at)
 		}
 	}
@@ -46,7 +46,7 @@ func (k *checker) checkConnections() {
 		k.expect(onlyFailures, nil, failed, "%s at %v: %v", r.server, r.at, r.err)
 	}
 	for _, c := range k.conns {
-		if until := min(c.closed, k.end, rebalance); k.quiet(c.opened, until) {
+		if until := min(c.closed, k.end, rebalance); k.quiet(c.opened, until) && !k.hadGrounds(c.opened, until) {
 			k.expect(connsLast, nil, c.closed >= min(k.end, rebalance), "%s was closed at %v", c.server, c.closed)
 		}
 	}

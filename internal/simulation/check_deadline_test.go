@@ -114,6 +114,7 @@ func (k *checker) checkWaits(c *call) {
 		if slices.ContainsFunc(k.during(0, c.at)[1:], func(p phase) bool { return !p.sameLeader }) {
 			most++ // a client that was idle learns of the new leader only now
 		}
+		most += k.groundedCalls(c.at, c.end) // a trial that is served moves the client
 		if c.end >= rebalance {
 			most++
 		}
@@ -210,7 +211,11 @@ func (k *checker) checkRetries(c *call) {
 			next = k.momentOf(c.requests[i+1].Time)
 		}
 		if k.quiet(c.at, next) {
-			k.expect(shortPauses, c, next-refused <= longestPause+k.trips(2), "%v after refusal %d", next-refused, i+1)
+			trips := 2
+			if i > 0 && k.servers > 1 {
+				trips += 2 // for a trial's dial and its question who leads
+			}
+			k.expect(shortPauses, c, next-refused <= longestPause+k.trips(trips), "%v after refusal %d", next-refused, i+1)
 		}
 	}
 }

@@ -111,6 +111,7 @@ func (k *checker) checkWatch(c *call) {
 	if k.quiet(c.at, k.end) && k.end < rebalance && !k.inDoubt(c) {
 		wait := min(cmp.Or(c.wait, 5*time.Minute), cmp.Or(k.maxWait, never))
 		most := 1 + len(k.history) + int((k.end-c.at)/wait) // the first read, and the poll still parked
+		most += 2 * k.groundedCalls(c.at, k.end)            // a read and a poll after each move
 		k.expect(oneRequest, c, len(c.requests) <= most, "%d requests, more than %d", len(c.requests), most)
 	}
 

@@ -51,7 +51,7 @@ func (a *Acceptor) Accept(ctx context.Context, raw net.Conn) (*Conn, error) {
 	}
 	c := newConn(a.Spec, raw, wire, clientKeepAlive, 0)
 	c.callee = &callee{maxStreams: a.MaxStreams}
-	c.live.enter(false) // a server never closes a connection for being idle
+	c.live.enter() // a server never closes a connection for being idle
 	return c, c.start(wire, yamux.Server)
 }
 

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,36 +26,39 @@ var errAbandoned = &route.Superseded{Reason: "the server holds too many abandone
 // caller is the state that only a client's end of a connection has.
 type caller struct {
 	maxReplyBytes int
+	keepSilent    time.Duration
+	revived       signal
 
 	idle         chan *Stream
 	opens        chan struct{} // one for each open in flight
 	acknowledged atomic.Uint64
 	closing      atomic.Int64 // streams closed here and not yet there
 
-	recalled  atomic.Pointer[route.Superseded] // a new pointer for each recall
+	recalls   atomic.Pointer[recalls]
 	drained   atomic.Pointer[route.Superseded]
 	draining  chan struct{}
 	drainOnce sync.Once
 }
 
-func newCaller(maxReplyBytes int) *caller {
-	return &caller{
-		maxReplyBytes: maxReplyBytes,
+func newCaller(d *Dialer) *caller {
+	c := &caller{
+		maxReplyBytes: d.MaxReplyBytes,
+		keepSilent:    d.KeepSilent,
+		revived:       newSignal(),
 		idle:          make(chan *Stream, maxIdleStreams),
 		opens:         make(chan struct{}, maxOpens),
 		draining:      make(chan struct{}),
 	}
-}
-
-// Recall ends the reads and polls whose reply has not begun, so that they are sent again.
-func (c *Conn) Recall(why route.Superseded) {
-	c.caller.recalled.Store(&why)
-	c.wakeStreams()
+	c.recalls.Store(&recalls{})
+	return c
 }
 
 // Drain recalls all exchanges but writes, refuses new ones, and closes the
-// connection when the last has ended.
+// connection when the last has ended. A silent connection is lost instead.
 func (c *Conn) Drain(why *route.Superseded) {
+	if c.live.isSilent() {
+		c.lose(c.live.silenceError())
+	}
 	if c.Err() != nil {
 		return // it must not hide why the connection ended
 	}
@@ -76,17 +80,35 @@ func (c *Conn) Unusable() error {
 	if why := c.caller.drained.Load(); why != nil {
 		return why
 	}
-	return c.Err()
+	err := c.Err()
+	if err == nil && c.live.isSilent() {
+		return route.ErrSilent
+	}
+	return err
 }
 
+// Busy reports whether the answer to a ping is waiting behind replies.
+func (c *Conn) Busy() bool {
+	_, busy := c.live.busy()
+	return busy
+}
+
+// Revived is notified when a connection that was silent is usable again.
+func (c *Conn) Revived() <-chan struct{} { return c.caller.revived }
+
 // reserve takes an idle stream, or else (returning nil) a slot in which to open one.
-func (c *Conn) reserve(ctx context.Context, reuse bool, until time.Time) (*Stream, error) {
+func (c *Conn) reserve(ctx context.Context, reuse bool, w *wait) (*Stream, error) {
 	var idle chan *Stream
 	if reuse {
 		idle = c.caller.idle
 	}
 	for {
-		s, err := c.take(ctx, idle, until)
+		s, err := c.take(ctx, idle, w.until)
+		if errors.Is(err, route.ErrOverdue) {
+			if err = w.extend(c); err == nil {
+				continue
+			}
+		}
 		if s == nil || !s.is(closedThere) && s.unread.Load() == 0 {
 			return s, err
 		}
@@ -114,6 +136,8 @@ func (c *Conn) take(ctx context.Context, idle chan *Stream, until time.Time) (*S
 		return nil, nil
 	case <-c.Done():
 		return nil, c.Err()
+	case <-c.live.nextSilence():
+		return nil, route.ErrSilent
 	case <-c.Draining():
 		return nil, c.Unusable()
 	case <-ctx.Done():

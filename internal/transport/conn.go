@@ -36,7 +36,7 @@ type Conn struct {
 	cancel  context.CancelCauseFunc
 	endOnce sync.Once
 	workers sync.WaitGroup
-	busy    atomic.Int32 // streams in the middle of a call
+	active  atomic.Int32 // streams in the middle of a call
 
 	mu      sync.Mutex
 	streams map[uint32]*Stream

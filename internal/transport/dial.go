@@ -23,21 +23,28 @@ type Dialer struct {
 	TLS func() (*tls.Config, error)
 
 	Timeout, KeepAlive, IdleTimeout time.Duration
-	MaxReplyBytes                   int
+	// KeepSilent is how long a silent connection that carries only reads is kept.
+	KeepSilent    time.Duration
+	MaxReplyBytes int
 }
 
 // Dial returns a connection on which the server has answered a ping: TCP alone
 // also connects to a server that is frozen or half started. Under TLS, the
 // server's certificate must name host, unless the configuration names another.
-func (d *Dialer) Dial(ctx context.Context, addr, host string) (*Conn, error) {
+// The timeout is Timeout, or more if the last dial ran out.
+func (d *Dialer) Dial(ctx context.Context, addr, host string, timeout time.Duration) (*Conn, error) {
 	tlsConfig, err := d.tlsConfig(host)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, d.Timeout, fmt.Errorf("no answer within %v", d.Timeout))
+	timedOut := fmt.Errorf("no answer within %v", d.Timeout)
+	if timeout > d.Timeout {
+		timedOut = fmt.Errorf("%w, nor in a longer try of %v", timedOut, timeout)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut)
 	defer cancel()
 
-	raw, err := d.Net(ctx, "tcp", addr)
+	raw, err := d.connect(ctx, addr)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx) // net's would pass for the caller's own deadline
@@ -45,6 +52,7 @@ func (d *Dialer) Dial(ctx context.Context, addr, host string) (*Conn, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { closeSocket(raw, false) })
+	connected := time.Now()
 	wire, err := d.greet(raw, tlsConfig)
 	if !stop() && !route.IsPermanent(err) {
 		return nil, context.Cause(ctx)
@@ -55,7 +63,8 @@ func (d *Dialer) Dial(ctx context.Context, addr, host string) (*Conn, error) {
 	}
 
 	c := newConn(d.Spec, raw, wire, d.KeepAlive, d.IdleTimeout)
-	c.caller = newCaller(d.MaxReplyBytes)
+	c.live.flow.roundTrip = time.Since(connected)
+	c.caller = newCaller(d)
 	c.out.send(frame{kind: kindGoAway}, nil) // we accept no streams
 	return c, c.start(wire, yamux.Client)
 }

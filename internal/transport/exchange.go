@@ -3,6 +3,7 @@ package transport
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -29,8 +30,11 @@ const (
 // It may be copied to another goroutine, which then owns it.
 type Exchange struct {
 	conn       *Conn
-	stream     *Stream // nil until Send, if one has to be opened
-	recalled   *route.Superseded
+	stream     *Stream  // nil until Send, if one has to be opened
+	recalls    *recalls // when it began
+	region     string
+	silences   uint32 // of the connection, that the caller has been told of
+	writing    bool   // it counts as a write in flight
 	mode       Mode
 	reserved   bool
 	sent       bool
@@ -50,10 +54,12 @@ type Reply struct {
 
 // Begin waits until the connection can take a request. The request is encoded
 // after that, so that the wait which it asks for is up to date.
-func (x *Exchange) Begin(ctx context.Context, c *Conn, mode Mode, until time.Time) error {
-	*x = Exchange{conn: c, mode: mode}
-	c.live.enter(mode == Write)
-	c.busy.Add(1)
+//
+// Like Send and Receive, it gives up at until, or as late as limit while the connection is busy.
+func (x *Exchange) Begin(ctx context.Context, c *Conn, mode Mode, until, limit time.Time) error {
+	*x = Exchange{conn: c, mode: mode, silences: c.live.silences.Load()}
+	c.live.enter()
+	c.active.Add(1)
 	if err := c.Unusable(); err != nil {
 		return err
 	}
@@ -62,9 +68,9 @@ func (x *Exchange) Begin(ctx context.Context, c *Conn, mode Mode, until time.Tim
 			return err
 		}
 	}
-	x.recalled = c.caller.recalled.Load()
+	x.recalls = c.caller.recalls.Load()
 	var err error
-	if x.stream, err = c.reserve(ctx, mode != Subscription, until); err != nil {
+	if x.stream, err = c.reserve(ctx, mode != Subscription, &wait{until: until, limit: limit}); err != nil {
 		return err
 	}
 	x.reserved, x.reusable = true, true
@@ -78,6 +84,8 @@ func (c *Conn) checkAlive(ctx context.Context, until time.Time) error {
 	select {
 	case <-c.live.ping(false):
 		return nil
+	case <-c.live.nextSilence():
+		return route.ErrSilent
 	case <-c.Done():
 		return c.Err()
 	case <-ctx.Done():
@@ -104,8 +112,14 @@ func (x *Exchange) Request(method string) *Buffer {
 	return b
 }
 
-// Send hands the request to the connection.
-func (x *Exchange) Send(ctx context.Context, request []byte, until time.Time) (err error) {
+// Send hands the request to the connection. A recall for the region ends the exchange.
+func (x *Exchange) Send(ctx context.Context, request []byte, region string, until, limit time.Time) (err error) {
+	x.region = region
+	if x.mode == Write {
+		if x.writing = x.conn.live.beginWrite(); !x.writing {
+			return route.ErrSilent
+		}
+	}
 	if x.stream == nil {
 		x.reserved = false
 		if x.stream, err = x.conn.open(); err != nil {
@@ -115,6 +129,7 @@ func (x *Exchange) Send(ctx context.Context, request []byte, until time.Time) (e
 	s := x.stream
 	s.seq++
 	x.reusable = false
+	w := wait{until: until, limit: limit}
 	for size := len(request); ; {
 		request, err = s.write(request, s.seq == 1 && !x.sent)
 		x.sent = len(request) < size
@@ -129,7 +144,13 @@ func (x *Exchange) Send(ctx context.Context, request []byte, until time.Time) (e
 		if failure != nil {
 			return failure
 		}
-		if err = s.awaitRoom(ctx, until); err != nil {
+		if x.conn.live.isSilent() {
+			return route.ErrSilent
+		}
+		if err = s.awaitRoom(ctx, w.until); errors.Is(err, route.ErrOverdue) {
+			err = w.extend(x.conn)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -139,7 +160,7 @@ func (x *Exchange) Send(ctx context.Context, request []byte, until time.Time) (e
 func (x *Exchange) Park() {
 	if !x.parked {
 		x.parked = true
-		x.conn.busy.Add(-1)
+		x.conn.active.Add(-1)
 	}
 	x.stream.mux.Shrink()
 }
@@ -153,28 +174,44 @@ func (x *Exchange) Begun() bool {
 	return s.in.partial() || s.unread.Load() > 0 || x.gotHeader && x.mode != Subscription
 }
 
-// Receive waits for the reply, or a subscription's next frame. It gives
-// [route.ErrOverdue] at until; a reply that is still arriving then has up to limit.
-// A zero time sets no bound.
+// Receive waits for the reply, or a subscription's next frame. It gives [route.ErrOverdue] at
+// until, or as late as limit while the reply is arriving or the connection is busy. A zero time sets
+// no bound. It gives [route.ErrSilent] once each time the connection falls silent. After either
+// error it can be called again.
 func (x *Exchange) Receive(ctx context.Context, until, limit time.Time) (Reply, error) {
+	w := wait{limit: limit}
 	for {
 		reply, ok, err := x.advance()
 		if ok || err != nil {
 			return reply, err
 		}
-		wakeAt := until
+		w.until = until
 		if !x.Begun() {
 			if err := x.superseded(); err != nil {
 				return Reply{}, err
 			}
-		} else if stalledAt := time.Now().Add(x.conn.live.keepAlive); stalledAt.After(until) {
-			wakeAt = stalledAt
-			if !limit.IsZero() && limit.Before(stalledAt) {
-				wakeAt = limit
-			}
+		} else if stalledAt := w.withinLimit(x.stream.stallsAt()); stalledAt.After(until) {
+			w.until = stalledAt
 		}
-		if err := x.stream.await(ctx, wakeAt); err != nil {
+		if err := x.await(ctx, &w); err != nil {
 			return Reply{}, err
+		}
+	}
+}
+
+// await returns when the stream or its connection has changed.
+func (x *Exchange) await(ctx context.Context, w *wait) error {
+	for {
+		if n := x.conn.live.silences.Load(); n%2 == 1 && n != x.silences {
+			x.silences = n
+			return route.ErrSilent
+		}
+		err := x.stream.await(ctx, w.until)
+		if !errors.Is(err, route.ErrOverdue) {
+			return err
+		}
+		if err := w.extend(x.conn); err != nil {
+			return err
 		}
 	}
 }
@@ -211,19 +248,6 @@ func (x *Exchange) advance() (Reply, bool, error) {
 	return Reply{Body: body}, true, nil
 }
 
-func (x *Exchange) superseded() error {
-	if x.mode == Write {
-		return nil
-	}
-	if why := x.conn.caller.drained.Load(); why != nil {
-		return why
-	}
-	if why := x.conn.caller.recalled.Load(); why != x.recalled && x.mode == Read {
-		return why
-	}
-	return nil
-}
-
 // End releases all that the exchange holds. On one that has ended it does nothing.
 func (x *Exchange) End() {
 	c := x.conn
@@ -238,14 +262,13 @@ func (x *Exchange) End() {
 	case x.reserved:
 		<-c.caller.opens
 	}
-	if x.mode == Write && x.sent && !x.gotHeader {
-		// If this goes unanswered the connection is given up, and the write's bytes with it.
-		c.live.ping(true)
+	if x.writing {
+		c.live.endWrite(!x.sent || x.gotHeader)
 	}
 	if !x.parked {
-		c.busy.Add(-1)
+		c.active.Add(-1)
 	}
-	users, peak := c.live.leave(x.mode == Write)
+	users, peak := c.live.leave()
 	if c.caller.closing.Load() > int64(MaxAbandoned+peak) {
 		c.Drain(errAbandoned)
 	}

@@ -63,6 +63,7 @@ func (in *inbox) fill() error {
 	in.ready, in.carry = in.buf[:0], in.carry[:0]
 	rest := in.buf[:carried+n]
 	var fins []byte
+	data := 0
 	for len(rest) >= frameSize {
 		f := parseFrame(rest)
 		if !f.valid() {
@@ -72,6 +73,7 @@ func (in *inbox) fill() error {
 			if len(rest) == frameSize {
 				break
 			}
+			data += int(f.length)
 			f = in.split(f, rest)
 		}
 		body := rest[frameSize:f.size()]
@@ -92,6 +94,9 @@ func (in *inbox) fill() error {
 	}
 	in.carry = append(in.carry, rest...)
 	in.ready = append(in.ready, fins...)
+	if data > 0 && in.conn.caller != nil {
+		in.conn.live.noteData(data)
+	}
 	return nil
 }
 

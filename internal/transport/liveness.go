@@ -1,46 +1,49 @@
 package transport
 
 import (
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/punctual/punctual/internal/route"
 )
 
 // maxPings is how many of the peer's pings are answered in a second.
 const maxPings = 100
 
-// liveness ends a connection that is in use and receives nothing, or that has been
-// idle for long. Any byte received shows that the peer is alive, so a slow link that
-// is delivering a large reply is left alone. It pings only when nothing is arriving.
+// liveness records whether a connection is in use, and what has been heard from its peer. Any byte
+// received shows that the peer is alive, so a slow link that is delivering a large reply is left alone.
 type liveness struct {
 	conn        *Conn
 	keepAlive   time.Duration
 	idleTimeout time.Duration
 	started     time.Time
-	wake        signal
+	wake        signal // a call began on an idle connection
+	heard       signal // a byte arrived on a silent one
 
 	lastReadAt atomic.Int64 // since started
 	reads      atomic.Uint64
+	// silences is odd while the connection is silent. It changes under mu.
+	silences   atomic.Uint32
 	unanswered atomic.Bool // a call began after the last byte was received
 
 	pingSecond    time.Duration
 	pingsAnswered int // in that second
 
-	mu        sync.Mutex
-	users     int
-	peak      int // of users
-	writers   int
-	busySince time.Duration
-	idle      bool // the supervisor must be woken for the next call
-	lastPing  uint32
-	pinged    chan struct{} // closed by the answer to lastPing; nil if that has come
+	mu         sync.Mutex
+	users      int
+	peak       int  // of users
+	writers    int  // writes that have begun to be sent
+	givenUp    bool // a write was given up, and no ping has been answered since
+	usedSince  time.Duration
+	idle       bool // the supervisor must be woken for the next call
+	lastPing   uint32
+	pinged     chan struct{} // closed by the answer to lastPing; nil if that has come
+	pingedAt   time.Duration // when pinged was made
+	flow       flow
+	fellSilent chan struct{} // closed while the connection is silent
 }
 
 func newLiveness(c *Conn, keepAlive, idleTimeout time.Duration) *liveness {
-	return &liveness{conn: c, keepAlive: keepAlive, idleTimeout: idleTimeout, started: time.Now(), wake: newSignal()}
+	return &liveness{conn: c, keepAlive: keepAlive, idleTimeout: idleTimeout, started: time.Now(), wake: newSignal(), heard: newSignal(), fellSilent: make(chan struct{})}
 }
 
 func (l *liveness) age() time.Duration { return time.Since(l.started) }
@@ -49,6 +52,57 @@ func (l *liveness) noteRead() {
 	l.lastReadAt.Store(int64(l.age()))
 	l.reads.Add(1)
 	l.unanswered.Store(false)
+	if l.isSilent() {
+		l.heard.notify()
+	}
+}
+
+// noteData counts the bytes of replies that have arrived or are on their way.
+func (l *liveness) noteData(n int) {
+	l.mu.Lock()
+	probe := l.flow.noteData(time.Duration(l.lastReadAt.Load()), n)
+	l.mu.Unlock()
+	if probe {
+		l.ping(false)
+	}
+}
+
+// busy reports whether the answer to a ping is waiting behind replies, and for how long they have been arriving.
+func (l *liveness) busy() (time.Duration, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := l.age()
+	return now - l.flow.runStart, l.pinged != nil && l.flow.running(now)
+}
+
+func (l *liveness) isSilent() bool { return l.silences.Load()%2 == 1 }
+
+// markSilent refuses if the connection is not worth keeping, or must be reset to stop a write (rule 10).
+func (l *liveness) markSilent() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c := l.conn.caller
+	if c == nil || c.drained.Load() != nil || l.users == 0 || l.writers > 0 || l.givenUp {
+		return false
+	}
+	l.heard.clear()
+	close(l.fellSilent)
+	l.silences.Add(1)
+	return true
+}
+
+func (l *liveness) markHeard() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.fellSilent = make(chan struct{})
+	l.silences.Add(1)
+}
+
+// nextSilence is closed when the connection is silent.
+func (l *liveness) nextSilence() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.fellSilent
 }
 
 // silence is how long ago the last byte was received.
@@ -59,32 +113,49 @@ func (l *liveness) silence() time.Duration { return l.age() - time.Duration(l.la
 func (l *liveness) inUse() bool { return l.users > 0 || l.pinged != nil || l.unanswered.Load() }
 
 // enter records the start of a call.
-func (l *liveness) enter(write bool) {
+func (l *liveness) enter() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.inUse() {
-		l.busySince = l.age()
+		l.usedSince = l.age()
 	}
 	l.unanswered.Store(true)
 	l.users++
 	l.peak = max(l.peak, l.users)
-	if write {
-		l.writers++
-	}
 	if l.idle {
 		l.idle = false
 		l.wake.notify()
 	}
 }
 
+// beginWrite records that a write is about to be sent, unless the connection is silent.
+func (l *liveness) beginWrite() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.isSilent() {
+		return false
+	}
+	l.writers++
+	return true
+}
+
+// endWrite undoes beginWrite. If the peer may not have received all of the write, it is
+// pinged. Should that go unanswered, the connection is reset and the write's bytes with it.
+func (l *liveness) endWrite(received bool) {
+	if !received {
+		l.ping(true)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.writers--
+	l.givenUp = l.givenUp || !received && l.pinged != nil
+}
+
 // leave records the end of a call, and returns how many remain and the most there have been.
-func (l *liveness) leave(write bool) (users, peak int) {
+func (l *liveness) leave() (users, peak int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.users--
-	if write {
-		l.writers--
-	}
 	return l.users, l.peak
 }
 
@@ -98,7 +169,7 @@ func (l *liveness) unused() bool {
 func (l *liveness) mayHoldWrite() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.writers > 0 || l.pinged != nil
+	return l.writers > 0 || l.givenUp
 }
 
 // ping returns a channel that is closed when the peer answers a ping: the one in
@@ -107,7 +178,7 @@ func (l *liveness) mayHoldWrite() bool {
 func (l *liveness) ping(fresh bool) <-chan struct{} {
 	l.mu.Lock()
 	if l.pinged == nil {
-		l.pinged, fresh = make(chan struct{}), true
+		l.pinged, l.pingedAt, fresh = make(chan struct{}), l.age(), true
 	}
 	if fresh {
 		l.lastPing++
@@ -122,10 +193,20 @@ func (l *liveness) ping(fresh bool) <-chan struct{} {
 
 func (l *liveness) pong(id uint32) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if id == l.lastPing && l.pinged != nil {
-		close(l.pinged)
-		l.pinged = nil
+	if id != l.lastPing || l.pinged == nil {
+		l.mu.Unlock()
+		return
+	}
+	close(l.pinged)
+	now := l.age()
+	again := l.flow.notePong(now, now-l.pingedAt)
+	l.pinged, l.givenUp = nil, false
+	if again { // in one step, so that the connection never looks free in between
+		l.pinged, l.pingedAt = make(chan struct{}), now
+	}
+	l.mu.Unlock()
+	if again {
+		l.ping(true)
 	}
 }
 
@@ -138,76 +219,4 @@ func (l *liveness) answer(id uint32) {
 		l.pingsAnswered++
 		l.conn.out.send(frame{kind: kindPing, flags: flagACK, length: id}, nil)
 	}
-}
-
-// supervise returns when the connection has ended.
-func (l *liveness) supervise() {
-	timer := time.NewTimer(time.Hour)
-	defer timer.Stop()
-	sleep := func(d time.Duration, wake signal) {
-		timer.Reset(d)
-		select {
-		case <-timer.C:
-		case <-wake:
-		case <-l.conn.Done():
-		}
-	}
-
-	half := l.keepAlive / 2
-	var opens openProgress
-	for l.conn.Err() == nil {
-		l.mu.Lock()
-		inUse, busyFor := l.inUse(), l.age()-l.busySince
-		l.idle = !inUse
-		l.mu.Unlock()
-
-		switch silence := min(l.silence(), busyFor); {
-		case !inUse:
-			sleep(l.idleTimeout, l.wake)
-			l.closeIfStillUnused()
-		case opens.stuckFor(l.conn.caller, l.age()) >= l.keepAlive:
-			l.conn.lose(fmt.Errorf("the server has accepted no stream for %v", l.keepAlive))
-		case silence < half:
-			sleep(half-silence, nil)
-		default:
-			// Always wait a full half for the answer, so that a pause of our own process does not end the connection.
-			reads := l.reads.Load()
-			l.ping(true)
-			sleep(half, nil)
-			if l.reads.Load() == reads {
-				l.conn.lose(fmt.Errorf("the peer was silent for %v", l.keepAlive))
-			}
-		}
-	}
-}
-
-func (l *liveness) closeIfStillUnused() {
-	l.mu.Lock()
-	unused := l.idle
-	select {
-	case <-l.wake: // notified just as the timer fired; it must not cut the next idle period short
-	default:
-	}
-	l.mu.Unlock()
-	if unused {
-		l.conn.Drain(route.ErrIdle) // not Close: a call may be entering right now
-	}
-}
-
-// openProgress notices a session that answers pings but acknowledges no opens.
-type openProgress struct {
-	stuck        bool
-	since        time.Duration
-	acknowledged uint64
-}
-
-func (p *openProgress) stuckFor(c *caller, now time.Duration) time.Duration {
-	if c == nil || len(c.opens) < cap(c.opens) {
-		p.stuck = false
-		return 0
-	}
-	if acknowledged := c.acknowledged.Load(); !p.stuck || acknowledged != p.acknowledged {
-		*p = openProgress{stuck: true, since: now, acknowledged: acknowledged}
-	}
-	return now - p.since
 }

@@ -73,7 +73,7 @@ func connect(t *testing.T, keepAlive time.Duration, play func(peer)) *Conn {
 	spec, err := dialect.Of(rpc.Nomad)
 	require.NoError(t, err)
 	dialer := Dialer{Spec: spec, Net: listener.Dial, Timeout: time.Minute, KeepAlive: keepAlive, IdleTimeout: time.Hour, MaxReplyBytes: 1 << 20}
-	c, err := dialer.Dial(t.Context(), "", "")
+	c, err := dialer.Dial(t.Context(), "", "", time.Minute)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		c.Close(rpc.ErrClosed)
@@ -87,13 +87,13 @@ func call(ctx context.Context, c *Conn, size int) (sent bool, err error) {
 	until := time.Now().Add(time.Hour)
 	var x Exchange
 	defer x.End()
-	if err := x.Begin(ctx, c, Read, until); err != nil {
+	if err := x.Begin(ctx, c, Read, until, until); err != nil {
 		return false, err
 	}
 	request := x.Request("M")
 	defer request.Free()
 	request.extend(size)
-	if err := x.Send(ctx, request.Bytes, until); err != nil {
+	if err := x.Send(ctx, request.Bytes, "", until, until); err != nil {
 		return x.Sent(), err
 	}
 	_, err = x.Receive(ctx, until, until)

@@ -107,7 +107,7 @@ func (out *outbox) flush() {
 		case <-out.conn.Done():
 			return
 		}
-		if out.conn.busy.Load() > 1 && out.backlog.Load() < smallBatch {
+		if out.conn.active.Load() > 1 && out.backlog.Load() < smallBatch {
 			runtime.Gosched()
 		}
 		out.mu.Lock()

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"io"
+	"time"
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/header"
@@ -46,6 +47,7 @@ func (s *Stream) Release() {
 // stream is read again, released or closed.
 func (s *Stream) next(maxBytes int) (value codec.Value, ok bool, err error) {
 	if value, ok, err = s.in.scan(maxBytes); ok || err != nil {
+		s.stalledAt = time.Time{}
 		return value, ok, err
 	}
 	failure := s.failure() // first, so that bytes that came just before it are not missed
@@ -56,6 +58,14 @@ func (s *Stream) next(maxBytes int) (value codec.Value, ok bool, err error) {
 		return value, ok, err
 	}
 	return value, false, failure
+}
+
+// stallsAt is when a value that has begun counts as stalled, if no more of it arrives.
+func (s *Stream) stallsAt() time.Time {
+	if s.stalledAt.IsZero() {
+		s.stalledAt = time.Now().Add(s.conn.live.keepAlive)
+	}
+	return s.stalledAt
 }
 
 // parseHeader reads the value that next has just returned.
@@ -80,6 +90,7 @@ func (s *Stream) pull() error {
 	if n == 0 {
 		return nil
 	}
+	s.stalledAt = time.Time{}
 	r := &s.in
 	if r.buf == nil {
 		r.buf = NewBuffer()

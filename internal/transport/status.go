@@ -13,9 +13,9 @@ import (
 
 var _ route.Link = (*Conn)(nil)
 
-// Leader asks the server who leads.
-func (c *Conn) Leader(ctx context.Context) (string, error) {
-	leader, err := ask[string](ctx, c, "Status.Leader", "")
+// Leader asks the server who leads the region, or its own if that is "".
+func (c *Conn) Leader(ctx context.Context, region string) (string, error) {
+	leader, err := ask[string](ctx, c, "Status.Leader", region)
 	if errors.Is(err, rpc.ErrUnknownMethod) || errors.Is(err, rpc.ErrMalformed) && !errors.Is(err, route.ErrLost) {
 		return "", route.ErrNoLeaderCheck
 	}
@@ -45,11 +45,12 @@ type statusRequest struct {
 }
 
 // ask makes one attempt at a question of the client's own, unseen by the hooks.
+// It waits for KeepAlive, and for as long as the connection is busy.
 func ask[Reply any](ctx context.Context, c *Conn, method, region string) (answer Reply, err error) {
 	until := time.Now().Add(c.live.keepAlive)
 	var x Exchange
 	defer x.End()
-	if err := x.Begin(ctx, c, Read, until); err != nil {
+	if err := x.Begin(ctx, c, Read, until, time.Time{}); err != nil {
 		return answer, err
 	}
 	request := x.Request(method)
@@ -57,10 +58,10 @@ func ask[Reply any](ctx context.Context, c *Conn, method, region string) (answer
 	if request.Bytes, err = codec.Append(request.Bytes, &statusRequest{true, region, region}); err != nil {
 		return answer, err
 	}
-	if err := x.Send(ctx, request.Bytes, until); err != nil {
+	if err := x.Send(ctx, request.Bytes, "", until, time.Time{}); err != nil {
 		return answer, err
 	}
-	reply, err := x.Receive(ctx, until, until)
+	reply, err := x.Receive(ctx, until, time.Time{})
 	if err != nil {
 		return answer, err
 	}

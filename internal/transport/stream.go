@@ -41,9 +41,10 @@ type Stream struct {
 	state  atomic.Uint32
 	ready  signal
 
-	timer *time.Timer
-	in    reader
-	seq   uint64 // of the last request sent on it
+	timer     *time.Timer
+	in        reader
+	stalledAt time.Time // see stallsAt; zero after any progress
+	seq       uint64    // of the last request sent on it
 
 	// On a server, ctx ends when the client closes the stream.
 	ctx    context.Context

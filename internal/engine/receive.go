@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/rpc"
+)
+
+// receive waits for the reply. From is when the wait began.
+func (c *Call) receive(from time.Time) {
+	a, round := &c.attempt, &c.state.Round
+	until, check := c.replyDue(), c.firstSilenceCheck(from)
+	err := errStillWaiting
+	for errors.Is(err, errStillWaiting) {
+		if check.IsZero() || !check.Before(until) {
+			check = until
+		}
+		err = a.exchange.Receive(c.ctx, check, round.limit())
+		if errors.Is(err, route.ErrOverdue) && time.Now().Before(until) {
+			if errors.Is(err, route.ErrPaused) {
+				err, check = errStillWaiting, time.Now().Add(route.SilenceLimit)
+			} else {
+				err = c.tryBesideSilentRead(until, round.limit())
+				check = time.Now().Add(trialRecheck)
+			}
+		}
+	}
+	c.afterReceive(err, until)
+}
+
+// replyDue is when the latest attempt is overdue.
+func (c *Call) replyDue() time.Time {
+	a, round := &c.attempt, &c.state.Round
+	due := round.Deadline.End()
+	switch patient := a.SentAt.Add(round.Patience); {
+	case a.Wait > 0:
+		return round.Deadline.Overdue()
+	case patient.After(due): // also if a busy link held the request up until now
+		due = a.SentAt.Add(max(round.Patience, lastTry))
+	}
+	if a.Trial && c.state.Request.Kind != rpc.KindWrite {
+		return earlier(due, a.SentAt.Add(c.trial.Patience))
+	}
+	return due
+}
+
+func (c *Call) afterReceive(err error, until time.Time) {
+	a, round := &c.attempt, &c.state.Round
+	c.waitedUntil = until
+	c.noteOverdue(err)
+	switch {
+	case err == nil:
+		c.decode()
+	case errors.Is(err, errReplaced):
+	case errors.Is(err, route.ErrSilent) && !a.Trial:
+		a.suspended = true
+	case errors.Is(err, route.ErrOverdue) && a.Wait > 0:
+		// Most likely its server held it through an election, and started the wait late. It waits
+		// on while the loop makes attempts that do not block (rule 4).
+		c.hedged = c.setAside(round.Deadline.End(), round.limit())
+	default:
+		c.failAttempt(err)
+	}
+}
+
+// noteOverdue keeps time that the link spent on a slow reply from passing for a pause.
+func (c *Call) noteOverdue(err error) {
+	if errors.Is(err, route.ErrOverdue) && !errors.Is(err, route.ErrPaused) {
+		c.waitedUntil = time.Now()
+	}
+}
+
+// decode completes the result of an attempt whose reply has arrived.
+func (c *Call) decode() {
+	a := &c.attempt
+	meta, err := a.exchange.Decode(c.ctx)
+	if err != nil {
+		c.failAttempt(err)
+		return
+	}
+	if meta != nil {
+		meta.Index = max(meta.Index, 1) // so that sending it back blocks (rule 7)
+		a.Index = meta.Index
+		if a.Wait == 0 && meta.KnownLeader {
+			a.Session.SawLeader()
+		}
+	}
+	a.Leaderless = a.Session.Leaderless()
+}

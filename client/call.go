@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -16,10 +18,10 @@ import (
 // passed, or else with a server's unchanged reply at its deadline, TimeToBlock from
 // now. Failures on the way are retried with the wait that remains. If no server
 // answers within [Config].Grace after the deadline, the error is [rpc.ErrUnavailable].
-// A reply with a lower index than was sent means that the leader confirmed a restore or a rebuild.
+// A reply with a lower index than was sent has been confirmed by the leader.
 //
 // Any other call is retried for up to [Config].Timeout; a write only if it
-// certainly was not applied. [rpc.OutcomeOf] tells what became of one that failed.
+// certainly was not applied, or is [rpc.Idempotent]. [rpc.OutcomeOf] tells what became of one that failed.
 //
 // The context ends the call at once, but its deadline never stands in for the poll's.
 func Call[Req, Reply any](ctx context.Context, c *Client, method rpc.Method[Req, Reply], req Req) (*Reply, error) {
@@ -57,13 +59,25 @@ func (t *typed[Req, Reply]) prepare(ctx context.Context, c *Client, method strin
 		request.Index, request.Stale = options.MinQueryIndex, options.AllowStale
 	}
 	if kind == rpc.KindQuery {
+		request.Reread = slices.Contains(c.spec.RereadAfterWait, method)
 		if request.Wait = req.(query.Request).TimeToBlock(); request.Wait < 0 {
 			return request, badArgument(method, fmt.Errorf("the request's TimeToBlock is negative (%v)", request.Wait))
 		}
 	}
 	_, identified := req.(query.Identified)
-	t.exchange = exchange{client: c, payload: t, method: method, write: kind == rpc.KindWrite, identified: identified}
+	t.exchange = exchange{client: c, payload: t, method: method, mode: modeOf(kind), identified: identified}
 	return request, nil
+}
+
+func modeOf(kind rpc.Kind) transport.Mode {
+	switch kind {
+	case rpc.KindWrite:
+		return transport.Write
+	case rpc.KindIdempotent:
+		return transport.IdempotentWrite
+	default:
+		return transport.Read
+	}
 }
 
 func checkArguments(ctx context.Context, c *Client, method string) error {

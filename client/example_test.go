@@ -76,21 +76,19 @@ func ExampleWatch() {
 	// 2 "hello"
 }
 
-// A write whose outcome is Unknown may still land. With check-and-set it can be
-// sent again all the same: of all its copies, at most one applies.
+// A check-and-set can be declared Idempotent. The client then sends it again after any
+// failure, since at most one of its copies applies.
 func ExampleCall_checkAndSet() {
 	ctx := context.Background()
 	c, stop := connect()
 	defer stop()
 
-	swap := SwapRequest{Value: "owner 7f3a", IfIndex: 1}
-	_, err := client.Call(ctx, c, Swap, swap)
-	for tries := 0; rpc.OutcomeOf(err) == rpc.Unknown && tries < 3; tries++ {
-		_, err = client.Call(ctx, c, Swap, swap)
-	}
-	if errors.Is(err, rpc.ErrConflict) {
-		// The index has moved, so no copy can land any more. Did ours move it?
-		if now, readErr := client.Call(ctx, c, Get, GetRequest{}); readErr == nil && now.Value == swap.Value {
+	swap := rpc.Idempotent[SwapRequest, struct{}]("Value.Swap")
+	req := SwapRequest{Value: "owner 7f3a", IfIndex: 1}
+	_, err := client.Call(ctx, c, swap, req)
+	if errors.Is(err, rpc.ErrConflict) && rpc.OutcomeOf(err) == rpc.Unknown {
+		// The index has moved, so no copy can apply any more. Did an earlier copy move it?
+		if now, readErr := client.Call(ctx, c, Get, GetRequest{}); readErr == nil && now.Value == req.Value {
 			err = nil
 		}
 	}

@@ -23,8 +23,7 @@ type exchange struct {
 	payload    payload
 	method     string
 	denied     func(context.Context) error // a subscription's Denied
-	write      bool
-	stream     bool
+	mode       transport.Mode
 	identified bool
 	retries    authRetries
 
@@ -40,7 +39,7 @@ type exchange struct {
 }
 
 func (x *exchange) Validate() error {
-	if x.stream { // its Request is called only for an opening
+	if x.mode == transport.Subscription { // its Request is called only for an opening
 		return nil
 	}
 	_, err := x.encode(nil, 0, false)
@@ -52,13 +51,7 @@ func (x *exchange) Begin(ctx context.Context, link route.Link, until, limit time
 	if err := x.identify(ctx, until); err != nil {
 		return err
 	}
-	mode := transport.Read
-	if x.write {
-		mode = transport.Write
-	} else if x.stream {
-		mode = transport.Subscription
-	}
-	return x.wire.Begin(ctx, link.(*transport.Conn), mode, until, limit)
+	return x.wire.Begin(ctx, link.(*transport.Conn), x.mode, until, limit)
 }
 
 func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, until, limit time.Time) error {
@@ -72,7 +65,7 @@ func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, unt
 	request.Bytes = encoded
 	err = x.wire.Send(ctx, encoded, x.region, until, limit)
 	x.mayApply = x.wire.Sent()
-	if err == nil && (wait > 0 || x.stream) {
+	if err == nil && (wait > 0 || x.mode == transport.Subscription) {
 		x.wire.Park()
 	}
 	return err
@@ -113,11 +106,11 @@ func (x *exchange) Receive(ctx context.Context, until, limit time.Time) error {
 	if reply.Failure != "" {
 		return x.serverError(reply.Failure)
 	}
-	x.body = reply.Body
+	x.body, x.mayApply = reply.Body, x.wire.Sent()
 	return err
 }
 
-func (x *exchange) Decode(ctx context.Context) (*query.Meta, error) {
+func (x *exchange) Decode(ctx context.Context) (*query.Meta, bool, error) {
 	body := x.body
 	x.body = codec.Value{}
 	return x.payload.decode(ctx, body)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -35,7 +36,10 @@ type Message[Frame any] struct {
 
 // Subscribe yields the frames of a stream, and opens it again, on another server if
 // need be, whenever it ends. Outages, errors and the end of the loop are as in
-// [Watch]. An error that ends a stream is treated like one that refuses it. A slow consumer holds the server back; no frame is dropped here.
+// [Watch]. An error that ends a stream is treated like one that refuses it.
+//
+// A slow consumer holds the server back. Frames that it has yet to get are dropped only when the
+// client moves to another server or is closed.
 func Subscribe[Req, Frame any](ctx context.Context, c *Client, method rpc.StreamMethod[Req, Frame], sub Subscription[Req, Frame]) iter.Seq2[Message[Frame], error] {
 	return func(yield func(Message[Frame], error) bool) {
 		s := &subscription[Req, Frame]{Subscription: sub}
@@ -71,7 +75,7 @@ func (s *subscription[Req, Frame]) prepare(ctx context.Context, c *Client, metho
 	if err == nil && !c.spec.TypedStreams {
 		err = badArgument(method, fmt.Errorf("%w: the %s dialect has no streams", rpc.ErrUnknownMethod, c.spec.Name))
 	}
-	s.exchange.payload, s.exchange.stream, s.exchange.denied = s, true, s.Denied
+	s.exchange.payload, s.exchange.mode, s.exchange.denied = s, transport.Subscription, s.Denied
 	return request, err
 }
 
@@ -81,16 +85,16 @@ func (s *subscription[Req, Frame]) encode(dst []byte, _ time.Duration, _ bool, i
 	return s.typed.encode(dst, 0, true, identity)
 }
 
-func (s *subscription[Req, Frame]) decode(_ context.Context, body codec.Value) (*query.Meta, error) {
+func (s *subscription[Req, Frame]) decode(_ context.Context, body codec.Value) (*query.Meta, bool, error) {
 	frame := new(Frame)
 	if err := codec.Decode(body.WithMaxDecoded(s.exchange.client.config.MaxDecodedBytes), frame); err != nil {
-		return nil, fmt.Errorf("cannot decode a frame: %w", withLimitsName(err))
+		return nil, false, fmt.Errorf("cannot decode a frame: %w", withLimitsName(err))
 	}
 	if s.Failure != nil {
 		if message := s.Failure(frame); message != "" {
-			return nil, s.exchange.serverError(message)
+			return nil, false, s.exchange.serverError(message)
 		}
 	}
 	s.reply, s.exchange.retries = frame, authRetries{}
-	return nil, nil
+	return nil, false, nil
 }

@@ -16,8 +16,8 @@ import (
 type payload interface {
 	// encode appends the request as one attempt should send it.
 	encode(dst []byte, wait time.Duration, stale bool, identity query.Identity) ([]byte, error)
-	// decode keeps the reply, and returns its Meta if it has one.
-	decode(ctx context.Context, body codec.Value) (*query.Meta, error)
+	// decode keeps the reply, and returns its Meta if it has one. See [engine.Exchange].
+	decode(ctx context.Context, body codec.Value) (meta *query.Meta, differs bool, err error)
 }
 
 // typed is the payload of a call. Nothing beneath it has type parameters.
@@ -62,7 +62,7 @@ func (t *typed[Req, Reply]) encode(dst []byte, wait time.Duration, stale bool, i
 	return misfit.OptionsOf[Req]().Complete(encoded, len(dst), req)
 }
 
-func (t *typed[Req, Reply]) decode(ctx context.Context, body codec.Value) (*query.Meta, error) {
+func (t *typed[Req, Reply]) decode(ctx context.Context, body codec.Value) (*query.Meta, bool, error) {
 	reply := new(Reply) // a fresh one, or fields of an earlier reply would survive
 	misfit.MetaOf[Reply]().Fill(body, reply)
 	body = body.WithMaxDecoded(t.exchange.client.config.MaxDecodedBytes)
@@ -73,13 +73,13 @@ func (t *typed[Req, Reply]) decode(ctx context.Context, body codec.Value) (*quer
 		err = codec.Decode(body, reply)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot decode the reply: %w", withLimitsName(err))
+		return nil, false, fmt.Errorf("cannot decode the reply: %w", withLimitsName(err))
 	}
 	t.reply = reply
 	if withMeta, ok := any(reply).(query.Reply); ok {
-		return withMeta.QueryMeta(), nil
+		return withMeta.QueryMeta(), false, nil
 	}
-	return nil, nil
+	return nil, false, nil
 }
 
 // withLimitsName says how to lift the limit that a decoding error is about, if it is about one.

@@ -5,9 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math/rand/v2"
+	"slices"
 	"time"
 
+	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/digest"
 	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -16,34 +21,15 @@ import (
 type Update[Reply any] struct {
 	// Reply is the consumer's to keep or change.
 	Reply *Reply
-	// Reset says that the leader has confirmed a lower index than the last: the
-	// cluster was restored or rebuilt. Whatever was derived from earlier updates is void.
+	// Reset says that the leader has confirmed a lower index than the last. A restore or a rebuild
+	// causes that, and so can ordinary garbage collection. Reply is the whole present state as
+	// always, but indexes from earlier updates cannot be compared with later ones.
 	Reset bool
 }
 
-// WatchOption adjusts a [Watch].
-type WatchOption func(*watchOptions)
-
-type watchOptions struct {
-	minInterval time.Duration
-	onConfirm   func(time.Time)
-}
-
-// MinInterval sets the least time between updates once a burst of three is spent.
-// A lone change is never delayed. The default, which 0 also gives, is 100 ms.
-func MinInterval(d time.Duration) WatchOption {
-	return func(o *watchOptions) { o.minInterval = d }
-}
-
-// OnConfirm has f called, on the consumer's goroutine, each time a server confirms
-// the data: before each update, and when a poll ends with nothing new. While all is
-// well that is at least once in every MaxQueryTime and a sixteenth.
-func OnConfirm(f func(time.Time)) WatchOption {
-	return func(o *watchOptions) { o.onConfirm = f }
-}
-
-// Watch yields the current state at once, and then the latest state each time its
-// index moves. Nothing is queued for a slow consumer. No update is older than the
+// Watch yields the current state at once, and then the latest state each time its index
+// moves. Contents can also change while the index does not; those are yielded by the end of the
+// next poll. Nothing is queued for a slow consumer. No update has a lower index than the
 // one before, or than req's MinQueryIndex, unless it is marked Reset.
 //
 // An outage shorter than [Config].Grace is invisible. A longer one, or an error that
@@ -65,7 +51,7 @@ func Watch[Req, Reply any](ctx context.Context, c *Client, method rpc.QueryMetho
 			yield(Update[Reply]{}, badArgument(method.Name(), fmt.Errorf("MinInterval is negative (%v)", options.minInterval)))
 			return
 		}
-		w := &watch[Req, Reply]{client: c, method: method.Name(), onConfirm: options.onConfirm, pace: newPace(options.minInterval)}
+		w := &watch[Req, Reply]{client: c, method: method.Name(), options: &options, pace: newPace(options.minInterval)}
 		w.req = req
 		for goOn := true; goOn; {
 			goOn = w.next(ctx, yield)
@@ -73,14 +59,19 @@ func Watch[Req, Reply any](ctx context.Context, c *Client, method rpc.QueryMetho
 	}
 }
 
+// watch is a payload that also compares each reply with the consumer's.
 type watch[Req, Reply any] struct {
 	typed[Req, Reply]
-	polls     engine.Watch
-	client    *Client
-	method    string
-	onConfirm func(time.Time)
-	pace      pace
-	upToDate  bool // the last thing yielded was an update
+	polls   engine.Watch
+	client  *Client
+	method  string
+	options *watchOptions
+	pace    pace
+
+	hasState bool
+	upToDate bool   // the last thing yielded was an update
+	contents uint64 // the digest of the last update
+	latest   uint64 // the digest of the last reply
 }
 
 // next makes one call, and reports whether the watch goes on.
@@ -90,25 +81,51 @@ func (w *watch[Req, Reply]) next(ctx context.Context, yield func(Update[Reply], 
 		yield(Update[Reply]{}, err)
 		return false
 	}
+	w.exchange.payload = w
+	request.Stale = request.Stale && (w.hasState || !w.options.startFromLeader)
 	index, err := w.polls.Next(ctx, w.client.engine, request, &w.exchange)
 	if err != nil {
-		w.upToDate = false
+		w.upToDate, w.reply = false, nil
 		return yieldError(ctx, yield, err)
 	}
 
-	reply := w.takeReply()
+	update := Update[Reply]{Reply: w.takeReply(), Reset: index < request.Index}
 	any(&w.req).(query.Blocking).QueryOptions().MinQueryIndex = index
-	if w.onConfirm != nil {
-		w.onConfirm(time.Now())
+	for _, confirm := range w.options.onConfirm {
+		confirm(time.Now())
 	}
-	isUpdate := index != request.Index || !w.upToDate
-	w.upToDate = true
+	isUpdate := !w.upToDate || w.latest != w.contents || update.Reset || index != request.Index && !w.options.onlyChanges
+	w.hasState, w.upToDate, w.contents = true, true, w.latest
 	resume := w.pace.next(time.Now(), isUpdate)
-	if isUpdate && !yield(Update[Reply]{Reply: reply, Reset: index < request.Index}, nil) {
+	if isUpdate && !yield(update, nil) {
 		return false
 	}
 	w.client.engine.Sleep(ctx, time.Until(resume))
 	return true
+}
+
+func (w *watch[Req, Reply]) decode(ctx context.Context, body codec.Value) (*query.Meta, bool, error) {
+	meta, _, err := w.typed.decode(ctx, body)
+	if err != nil {
+		return nil, false, err
+	}
+	w.latest = contentsDigest(w.reply, meta, body.Len())
+	return meta, w.hasState && w.latest != w.contents, nil
+}
+
+// contentsDigest covers the fields that the reply's type declares, less its Meta.
+func contentsDigest[Reply any](reply *Reply, meta *query.Meta, sizeOnWire int) uint64 {
+	kept := *meta
+	*meta = query.Meta{}
+	defer func() { *meta = kept }()
+	buf := transport.NewBuffer()
+	defer buf.Free()
+	encoded, err := codec.Append(slices.Grow(buf.Bytes, sizeOnWire), reply)
+	if err != nil {
+		return rand.Uint64() // what cannot be compared counts as changed
+	}
+	buf.Bytes = encoded
+	return digest.Of(encoded)
 }
 
 // yieldError reports whether a watch or a subscription goes on after err. It yields

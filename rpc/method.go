@@ -15,9 +15,10 @@ const (
 	KindWrite Kind = iota
 	KindRead
 	KindQuery
+	KindIdempotent
 )
 
-// Method is a method declared by [Query], [Read] or [Write].
+// Method is a method declared by [Query], [Read], [Write] or [Idempotent].
 type Method[Req, Reply any] interface {
 	// Name is the method's name on the wire, such as "Job.List".
 	Name() string

@@ -4,6 +4,7 @@ package dialect
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/punctual/punctual/rpc"
 )
@@ -25,6 +26,11 @@ type Spec struct {
 	ModeByte byte
 	// TypedStreams says whether each stream starts with a byte that gives its type.
 	TypedStreams bool
+	// IdleStreamLimit is how long a stream may be kept for another call, or 0 for any time.
+	IdleStreamLimit time.Duration
+	// RereadAfterWait lists the queries that, if they wake to an empty list, answer
+	// with the list from before the wait. Only a read that does not block is right.
+	RereadAfterWait []string
 	// RegionField is the field of a request that names its region or datacenter.
 	RegionField string
 	// RegionsMethod lists the names of all regions or datacenters.

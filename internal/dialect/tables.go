@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"slices"
+	"time"
 
 	"github.com/punctual/punctual/rpc"
 )
@@ -27,6 +28,7 @@ var nomad = Spec{
 	Name: "Nomad", Port: "4647", HTTPPort: "4646",
 	TLSByte: 0x04, ModeByte: 0x06, TypedStreams: true,
 	RegionField: "Region", RegionsMethod: "Region.List",
+	RereadAfterWait: []string{"Job.Allocations"},
 
 	forwardPrefixes: []string{"rpc error: "},
 	texts: slices.Concat(shared, []row{
@@ -56,6 +58,7 @@ var consul = Spec{
 	Name: "Consul", Port: "8300", HTTPPort: "8500",
 	TLSByte: 0x03, ModeByte: 0x04,
 	RegionField: "Datacenter", RegionsMethod: "Catalog.ListDatacenters",
+	IdleStreamLimit: 2 * time.Second, // from 2.0.4 the server closes one after 5 s
 
 	forwardPrefixes: []string{"rpc error making call: ", "rpc error getting client: "},
 	texts: slices.Concat(shared, []row{

@@ -33,6 +33,7 @@ func Decide(s *State, r *Result, now time.Time) Step {
 }
 
 func afterAnswer(s *State, r *Result, now time.Time) Step {
+	s.Rereading = s.Request.Reread && r.Wait > 0 && r.Index > s.Request.Index
 	switch meetsGoal := s.meetsGoal(r, now); {
 	case s.Request.Kind != rpc.KindQuery:
 		return Step{Action: Return}
@@ -43,6 +44,10 @@ func afterAnswer(s *State, r *Result, now time.Time) Step {
 		return s.confirmWithLeader(r)
 	case r.Index == s.Request.Index && r.Stale && r.Leaderless && s.Round.NeedsLeader: // rule 8
 		return s.setback(rpc.ErrNoLeader, s.alwaysPause(Pause))
+	case r.Index == s.Request.Index && r.Stale && r.Differs: // rule 18: which of the two is newer?
+		return s.confirmWithLeader(r)
+	case s.Rereading: // rule 18
+		return Step{Action: Retry}
 
 	case meetsGoal: // rule 2
 		return Step{Action: Return}

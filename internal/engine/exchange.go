@@ -29,7 +29,8 @@ type Exchange interface {
 	// [route.ErrOverdue], [route.ErrSilent] or the context's error.
 	Receive(ctx context.Context, until, limit time.Time) error
 	// Decode keeps what Receive got as the call's reply, and returns its Meta if it has one.
-	Decode(ctx context.Context) (*query.Meta, error)
+	// In a watch, it also reports whether the contents differ from those that the consumer has.
+	Decode(ctx context.Context) (meta *query.Meta, differs bool, err error)
 	// End releases all that the attempt holds. It may be called again.
 	End()
 
@@ -49,4 +50,6 @@ type Request struct {
 	Index uint64
 	Wait  time.Duration
 	Stale bool
+	// Reread says that a change which ends a wait may come with the contents from before it.
+	Reread bool
 }

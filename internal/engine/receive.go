@@ -75,14 +75,14 @@ func (c *Call) noteOverdue(err error) {
 // decode completes the result of an attempt whose reply has arrived.
 func (c *Call) decode() {
 	a := &c.attempt
-	meta, err := a.exchange.Decode(c.ctx)
+	meta, differs, err := a.exchange.Decode(c.ctx)
 	if err != nil {
 		c.failAttempt(err)
 		return
 	}
 	if meta != nil {
 		meta.Index = max(meta.Index, 1) // so that sending it back blocks (rule 7)
-		a.Index = meta.Index
+		a.Index, a.Differs = meta.Index, differs
 		if a.Wait == 0 && meta.KnownLeader {
 			a.Session.SawLeader()
 		}

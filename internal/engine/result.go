@@ -32,6 +32,7 @@ type Result struct {
 	Err     error
 	Outcome rpc.Outcome
 	Index   uint64 // of an answer to a query; at least 1
+	Differs bool   // its contents are not those that a watch has
 
 	Session    *route.Session // nil if the attempt got none
 	Leaderless bool           // that server knows no leader

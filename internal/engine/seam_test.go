@@ -62,8 +62,8 @@ func (x *timerExchange) Receive(context.Context, time.Time, time.Time) error {
 	}
 }
 
-func (x *timerExchange) Decode(context.Context) (*query.Meta, error) {
-	return &query.Meta{Index: 5}, nil
+func (x *timerExchange) Decode(context.Context) (*query.Meta, bool, error) {
+	return &query.Meta{Index: 5}, false, nil
 }
 func (x *timerExchange) Region() string                                    { return "" }
 func (x *timerExchange) Validate() error                                   { return nil }

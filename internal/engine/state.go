@@ -46,9 +46,10 @@ type State struct {
 	Request Request
 	Round   Round
 
-	Failures int   // in a row; it sets the length of a pause
-	Cause    error // the last failure
-	Outcome  rpc.Outcome
+	Failures  int   // in a row; it sets the length of a pause
+	Cause     error // the last failure
+	Outcome   rpc.Outcome
+	Rereading bool // the next attempt does not block
 
 	// An answer that may be out of date is put to the leader (rule 7).
 	Confirming   bool           // the next attempt asks the leader, with no index
@@ -60,7 +61,7 @@ type State struct {
 // ask fills in what an attempt should ask for (rules 3, 4 and 7). A trial does not
 // block, since only an answer shows that a server serves the call.
 func (s *State) ask(r *Result) {
-	if s.Round.Goal <= ChangeOrFullWait && !s.Confirming && !r.Trial {
+	if s.Round.Goal <= ChangeOrFullWait && !s.Confirming && !s.Rereading && !r.Trial {
 		r.Wait = s.Round.Deadline.Wait(r.SentAt)
 	}
 	r.Stale = s.Request.Stale && !s.Confirming && r.Session != s.Distrusted
@@ -69,7 +70,7 @@ func (s *State) ask(r *Result) {
 // meetsGoal reports whether the answer ends the round, if it can be believed.
 func (s *State) meetsGoal(r *Result, now time.Time) bool {
 	switch round := &s.Round; {
-	case r.Index != s.Request.Index, round.Goal == AnyAnswer, round.Deadline.Reached(now):
+	case r.Index != s.Request.Index, r.Differs, round.Goal == AnyAnswer, round.Deadline.Reached(now):
 		return true
 	default:
 		return round.Goal == ChangeOrFullWait && (r.Wait == 0 || r.usedItsWait(now))

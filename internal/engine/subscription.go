@@ -57,7 +57,7 @@ func (s *Subscription) receive() bool {
 	}
 	err := s.awaitFrame()
 	if err == nil {
-		_, err = c.exchange.Decode(c.ctx)
+		_, _, err = c.exchange.Decode(c.ctx)
 	}
 	if err == nil {
 		if !s.worked {

@@ -24,10 +24,8 @@ const watchInterval = 100 * time.Millisecond
 
 // source returns the run of the handler that made reply.
 func (c *call) source(reply *getReply) (served, bool) {
-	for i, version := range reply.Reads {
-		if len(reply.Reads) == 1 && i < len(c.served) && c.served[i].version == version {
-			return c.served[i], true
-		}
+	if o := reply.Origin; o.decodes == 1 && o.run < len(c.served) && c.served[o.run].version == o.version {
+		return c.served[o.run], true
 	}
 	return served{}, false
 }

@@ -14,13 +14,31 @@ type (
 	getRequest struct{ query.Options }
 	getReply   struct {
 		query.Meta
-		// Reads has one entry, from this reply's place among the call's reads to
-		// the version read. A reply decoded over an earlier one would have more.
-		Reads map[int]int
+		Origin origin
 	}
 	putRequest struct{ query.NoWait }
 	putReply   struct{ Index uint64 }
 )
+
+// origin says which run of the handler made a reply, and what it read.
+type origin struct {
+	run, version int
+	decodes      int // more than one if the reply was decoded over an earlier one
+}
+
+// MarshalBinary leaves the run out of a decoded reply, or a watch would take each for new contents.
+func (o origin) MarshalBinary() ([]byte, error) {
+	if o.decodes > 0 {
+		o.run = 0
+	}
+	return fmt.Append(nil, o.run, o.version), nil
+}
+
+func (o *origin) UnmarshalBinary(text []byte) error {
+	o.decodes++
+	_, err := fmt.Sscan(string(text), &o.run, &o.version)
+	return err
+}
 
 // version is a state that the table was in.
 type version struct {
@@ -79,7 +97,7 @@ func (w *world) mount(c *call) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			c.served = append(c.served, served{w.now(), version, req.Options})
-			return &getReply{Reads: map[int]int{len(c.served) - 1: version}}, nil
+			return &getReply{Origin: origin{run: len(c.served) - 1, version: version}}, nil
 		})
 	}
 	w.cluster.FailNext(c.method, c.refusals, c.refusal)

@@ -13,6 +13,8 @@ import (
 const (
 	// maxOpens bounds the streams that the server has yet to acknowledge. It resets those past 256.
 	maxOpens = 128
+	// minOpens is how far refusals can lower that bound.
+	minOpens = 4
 	// maxIdleStreams bounds the streams kept for reuse. Each costs the server a goroutine.
 	maxIdleStreams = 128
 	// MaxAbandoned is how many streams the server may keep after we closed them,
@@ -31,6 +33,9 @@ type caller struct {
 
 	idle         chan *Stream
 	opens        chan struct{} // one for each open in flight
+	withheld     atomic.Int32  // slots of opens that are given up for good
+	sweeper      *time.Timer
+	sweepDue     atomic.Bool
 	acknowledged atomic.Uint64
 	closing      atomic.Int64 // streams closed here and not yet there
 
@@ -40,10 +45,11 @@ type caller struct {
 	drainOnce sync.Once
 }
 
-func newCaller(d *Dialer) *caller {
+func newCaller(conn *Conn, d *Dialer) *caller {
 	c := &caller{
 		maxReplyBytes: d.MaxReplyBytes,
 		keepSilent:    d.KeepSilent,
+		sweeper:       conn.newSweeper(),
 		revived:       newSignal(),
 		idle:          make(chan *Stream, maxIdleStreams),
 		opens:         make(chan struct{}, maxOpens),
@@ -109,10 +115,10 @@ func (c *Conn) reserve(ctx context.Context, reuse bool, w *wait) (*Stream, error
 				continue
 			}
 		}
-		if s == nil || !s.is(closedThere) && s.unread.Load() == 0 {
+		if s == nil || c.reusable(s) {
 			return s, err
 		}
-		c.closeStream(s) // the server closed it, or sent bytes that nobody asked for
+		c.closeStream(s)
 	}
 }
 
@@ -163,16 +169,6 @@ func (c *Conn) open() (*Stream, error) {
 	// The server learns of the stream only from this frame, so it cannot answer too early.
 	c.out.send(frame{kind: kindWindow, flags: flagSYN, stream: s.id}, nil)
 	return s, nil
-}
-
-// recycle keeps a stream for the next call, if there is room.
-func (c *Conn) recycle(s *Stream) {
-	s.Release()
-	select {
-	case c.caller.idle <- s:
-	default:
-		c.closeStream(s)
-	}
 }
 
 func (c *Conn) closeStream(s *Stream) {

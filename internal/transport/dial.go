@@ -64,7 +64,7 @@ func (d *Dialer) Dial(ctx context.Context, addr, host string, timeout time.Durat
 
 	c := newConn(d.Spec, raw, wire, d.KeepAlive, d.IdleTimeout)
 	c.live.flow.roundTrip = time.Since(connected)
-	c.caller = newCaller(d)
+	c.caller = newCaller(c, d)
 	c.out.send(frame{kind: kindGoAway}, nil) // we accept no streams
 	return c, c.start(wire, yamux.Client)
 }

@@ -22,9 +22,13 @@ const (
 	Read Mode = iota
 	// Write is never recalled, and is not sent on a connection that may be dead.
 	Write
+	// IdempotentWrite is a Write that a recall ends. A drain lets it finish.
+	IdempotentWrite
 	// Subscription is answered by any number of frames. Only a drain ends it early.
 	Subscription
 )
+
+func (m Mode) isWrite() bool { return m == Write || m == IdempotentWrite }
 
 // Exchange is one request and its reply: Begin, Send, Receive, and in every case End.
 // It may be copied to another goroutine, which then owns it.
@@ -63,7 +67,7 @@ func (x *Exchange) Begin(ctx context.Context, c *Conn, mode Mode, until, limit t
 	if err := c.Unusable(); err != nil {
 		return err
 	}
-	if mode == Write && c.live.silence() > c.live.keepAlive {
+	if mode.isWrite() && c.live.silence() > c.live.keepAlive {
 		if err := c.checkAlive(ctx, until); err != nil {
 			return err
 		}
@@ -115,7 +119,7 @@ func (x *Exchange) Request(method string) *Buffer {
 // Send hands the request to the connection. A recall for the region ends the exchange.
 func (x *Exchange) Send(ctx context.Context, request []byte, region string, until, limit time.Time) (err error) {
 	x.region = region
-	if x.mode == Write {
+	if x.mode.isWrite() {
 		if x.writing = x.conn.live.beginWrite(); !x.writing {
 			return route.ErrSilent
 		}
@@ -165,8 +169,8 @@ func (x *Exchange) Park() {
 	x.stream.mux.Shrink()
 }
 
-// Sent reports whether any byte of the request was handed to the connection.
-func (x *Exchange) Sent() bool { return x.sent }
+// Sent reports whether the server may have read any of the request.
+func (x *Exchange) Sent() bool { return x.sent && !x.stream.is(refused) }
 
 // Begun reports whether part of the reply, or of the next frame, has arrived.
 func (x *Exchange) Begun() bool {
@@ -263,7 +267,7 @@ func (x *Exchange) End() {
 		<-c.caller.opens
 	}
 	if x.writing {
-		c.live.endWrite(!x.sent || x.gotHeader)
+		c.live.endWrite(!x.Sent() || x.gotHeader)
 	}
 	if !x.parked {
 		c.active.Add(-1)

@@ -26,10 +26,10 @@ func (x *Exchange) superseded() error {
 	if x.mode == Write {
 		return nil
 	}
-	if why := x.conn.caller.drained.Load(); why != nil {
+	if why := x.conn.caller.drained.Load(); why != nil && x.mode != IdempotentWrite {
 		return why
 	}
-	if now := x.conn.caller.recalls.Load(); now != x.recalls && x.mode == Read {
+	if now := x.conn.caller.recalls.Load(); now != x.recalls && x.mode != Subscription {
 		for _, region := range [...]string{"", x.region} {
 			if why := (*now)[region]; why != (*x.recalls)[region] {
 				return why

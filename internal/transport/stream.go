@@ -25,6 +25,7 @@ const (
 	closedHere
 	closedThere
 	reset
+	refused // reset before it was acknowledged, so the server read nothing of it
 
 	closedBoth = closedHere | closedThere
 )
@@ -42,6 +43,7 @@ type Stream struct {
 	ready  signal
 
 	timer     *time.Timer
+	idleSince time.Duration // as the connection's age
 	in        reader
 	stalledAt time.Time // see stallsAt; zero after any progress
 	seq       uint64    // of the last request sent on it
@@ -64,7 +66,9 @@ func (s *Stream) noteFrame(f frame) {
 	} else if s.credit.Add(int64(f.length)) > math.MaxInt32 {
 		s.conn.lose(errWindowOverflow)
 	}
-	if f.flags&(flagACK|flagRST) != 0 {
+	if f.flags&(flagACK|flagRST) == flagRST && s.is(unacknowledged) {
+		s.refuse()
+	} else if f.flags&flagACK != 0 {
 		s.acknowledge()
 	}
 	if f.flags&flagRST != 0 {
@@ -97,6 +101,17 @@ func (s *Stream) acknowledge() {
 		s.conn.caller.acknowledged.Add(1)
 		<-s.conn.caller.opens
 	}
+}
+
+// refuse notes that the server's backlog of opens was full. The slot is not given back, so
+// the client soon opens no more streams at once than this server takes.
+func (s *Stream) refuse() {
+	s.state.Or(refused)
+	if c := s.conn.caller; c.withheld.Load() < maxOpens-minOpens {
+		c.withheld.Add(1)
+		s.state.And(^uint32(unacknowledged))
+	}
+	s.acknowledge()
 }
 
 // Close ends our half of the stream. What the peer still sends is read and

@@ -118,7 +118,7 @@ func startConn(t *testing.T, wire net.Conn, isClient bool, role yamuxRole) *Conn
 	require.NoError(t, err)
 	c := newConn(spec, wire, wire, time.Minute, time.Hour)
 	if isClient {
-		c.caller = newCaller(&Dialer{MaxReplyBytes: 1 << 20})
+		c.caller = newCaller(c, &Dialer{MaxReplyBytes: 1 << 20})
 	} else {
 		c.callee = &callee{maxStreams: 1000}
 	}

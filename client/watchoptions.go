@@ -1,0 +1,43 @@
+package client
+
+import "time"
+
+// WatchOption adjusts a [Watch].
+type WatchOption func(*watchOptions)
+
+type watchOptions struct {
+	minInterval     time.Duration
+	onConfirm       []func(time.Time)
+	onlyChanges     bool
+	startFromLeader bool
+}
+
+// MinInterval sets the least time between updates once a burst of three is spent.
+// A lone change is never delayed. The default, which 0 also gives, is 100 ms.
+func MinInterval(d time.Duration) WatchOption {
+	return func(o *watchOptions) { o.minInterval = d }
+}
+
+// OnConfirm has f called, on the consumer's goroutine, each time a server confirms
+// the data: before each update, and when a poll ends with nothing new. While all is
+// well that is at least once in every MaxQueryTime and a sixteenth.
+// If the option is given more than once, the functions run in that order.
+func OnConfirm(f func(time.Time)) WatchOption {
+	return func(o *watchOptions) {
+		if f != nil {
+			o.onConfirm = append(o.onConfirm, f)
+		}
+	}
+}
+
+// OnlyChanges leaves out an update whose contents equal those of the last, although the index
+// has moved. The first update, a Reset, and the first answer after an error are always yielded.
+func OnlyChanges() WatchOption {
+	return func(o *watchOptions) { o.onlyChanges = true }
+}
+
+// StartFromLeader has a watch with AllowStale take its first state from the leader, so that it
+// cannot begin with an old one from a server that is catching up. Until there is a leader it yields errors.
+func StartFromLeader() WatchOption {
+	return func(o *watchOptions) { o.startFromLeader = true }
+}

@@ -75,7 +75,7 @@ func (c *checker) checkPoll(p poll) {
 
 	// An unfinished poll is judged too, or one that hangs for ever would pass.
 	lateness := p.to - p.deadline()
-	if lateness > c.tolerance {
+	if p.to-max(p.deadline(), p.excusedTo()) > c.tolerance {
 		fail(&c.sum.Late, "late", fmt.Sprintf("%v past its deadline", round(lateness)))
 	}
 	if why := c.whyMissed(p); why != "" {
@@ -96,7 +96,7 @@ func (c *checker) checkPoll(p poll) {
 	case lateness < 0:
 		fail(&c.sum.Early, "early", "nothing had changed")
 	default:
-		c.sum.addLateness(lateness, p.interrupted, c.hadLeader(p.deadline()))
+		c.sum.addLateness(lateness, p, c.hadLeader(p.deadline()))
 	}
 }
 
@@ -117,7 +117,7 @@ func (c *checker) whyMissed(p poll) string {
 		if w.failover {
 			limit = min(limit, failoverHold)
 		}
-		if slept := p.to - max(p.from, w.to); slept > limit {
+		if slept := p.to - max(p.from, w.to); min(slept, p.to-p.excusedTo()) > limit {
 			return fmt.Sprintf("still parked %v after the write at index %d", round(slept), w.index)
 		}
 	}

@@ -65,6 +65,10 @@ func TestCheckCatchesEachKindOfFailure(t *testing.T) {
 		"a change that is heard only at the deadline": {[]poll{{span: at(9000, 14000), minIndex: 2, wait: 5000 * ms, reply: secondValue}}, counts{missed: 1}},
 		"asleep through a write when the run ends":    {[]poll{{span: at(9000, 12000), minIndex: 2, wait: 5000 * ms, unfinished: true}}, counts{missed: 1}},
 		"a change that was already out of date":       {[]poll{{span: at(11000, 11001), minIndex: 1, wait: 5000 * ms, reply: firstValue}}, counts{missed: 1}},
+		"held by a hang until 2 s past its deadline":  {[]poll{{span: at(9000, 16100), minIndex: 2, wait: 5000 * ms, reply: secondValue, heldTo: 16100 * ms}}, counts{}},
+		"held by a hang for longer":                   {[]poll{{span: at(9000, 17001), minIndex: 2, wait: 5000 * ms, reply: secondValue, heldTo: 17001 * ms}}, counts{late: 1, missed: 1}},
+		"asleep after a hang let it go":               {[]poll{{span: at(9000, 13000), minIndex: 2, wait: 5000 * ms, reply: secondValue, heldTo: 11000 * ms}}, counts{missed: 1}},
+		"held by a hang, and then out of date":        {[]poll{{span: at(9000, 16100), minIndex: 2, wait: 5000 * ms, reply: firstValue, heldTo: 16100 * ms}}, counts{missed: 1}},
 		"an index that falls":                         {[]poll{{span: at(2000, 3000), minIndex: 3, wait: 1000 * ms, reply: firstValue}}, counts{wrong: 1}},
 		"a value that nobody wrote":                   {[]poll{changedTo(reading{4, 99, 4})}, counts{wrong: 1}},
 		"another key's value":                         {[]poll{changedTo(reading{3, 2, 3})}, counts{wrong: 1}},
@@ -134,6 +138,14 @@ func TestOnlyAFaultInTheAttemptsPathExplainsIt(t *testing.T) {
 	assert.False(t, h.faultExplains("a", at(110, 120)), "it began after the kill")
 	assert.False(t, h.faultExplains("c", at(50, 102)), "it was on another server")
 	assert.True(t, h.faultExplains("c", at(600, 700)), "it was forwarded to the leader")
+}
+
+func TestOnlyAServerThatHangsHoldsAnAttempt(t *testing.T) {
+	h := history{faults: []fault{{span: at(100, 200), server: "a", symptom: hangs}, {span: at(300, 400), server: "a", symptom: fails}}}
+	assert.Equal(t, 150*ms, h.heldTo("a", at(50, 150)))
+	assert.Equal(t, 200*ms, h.heldTo("a", at(50, 350)), "the hang ended first")
+	assert.Zero(t, h.heldTo("a", at(250, 350)), "the server failed calls")
+	assert.Zero(t, h.heldTo("b", at(50, 150)), "it was on another server")
 }
 
 func TestDistribution(t *testing.T) {

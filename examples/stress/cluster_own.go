@@ -26,7 +26,13 @@ type ownCluster struct {
 
 type ownServer struct {
 	*child.Process
-	command child.Command
+	command    child.Command
+	healthPath string
+}
+
+// setSymptom takes effect at the server's next refresh.
+func (s *ownServer) setSymptom(to symptom) error {
+	return os.WriteFile(s.healthPath, []byte(to), 0o600)
 }
 
 func (s *ownServer) Restart() error {
@@ -37,20 +43,20 @@ func (s *ownServer) Restart() error {
 	return err
 }
 
-func startOwnCluster(ctx context.Context, servers int) (*ownCluster, error) {
+func startOwnCluster(ctx context.Context, servers int, canFallSick bool) (*ownCluster, error) {
 	ports, err := child.ReservePorts()
 	if err != nil {
 		return nil, err
 	}
 	c := &ownCluster{ports: ports, servers: map[string]*ownServer{}}
-	if err := c.start(ctx, servers); err != nil {
+	if err := c.start(ctx, servers, canFallSick); err != nil {
 		c.close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *ownCluster) start(ctx context.Context, servers int) error {
+func (c *ownCluster) start(ctx context.Context, servers int, canFallSick bool) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -70,6 +76,10 @@ func (c *ownCluster) start(ctx context.Context, servers int) error {
 			Log:        filepath.Join(c.dir, fmt.Sprintf("%d.log", port)),
 			ExitsOnEOF: true,
 		}}
+		if canFallSick {
+			s.healthPath = filepath.Join(c.dir, fmt.Sprintf("%d.health", port))
+		}
+		s.command.Env = append(s.command.Env, serveHealthVariable+"="+s.healthPath)
 		if err := s.Restart(); err != nil {
 			return err
 		}

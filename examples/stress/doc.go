@@ -1,5 +1,5 @@
-// Stress parks long polls on a cluster, kills or freezes its servers, and checks
-// that every poll still returns at its deadline, or sooner with a true change.
+// Stress parks long polls on a cluster, kills, freezes or sickens its servers, and
+// checks that every poll still returns at its deadline, or sooner with a true change.
 //
 //	go run ./examples/stress                     # five servers built on package server
 //	go run ./examples/stress -naive              # the control, which must fail

@@ -16,6 +16,8 @@ const (
 	longestDowntime = time.Second
 	// freezeFor outlasts KeepAlive, so that clients must notice and move.
 	freezeFor = keepAlive + time.Second
+	// sickFor outlasts Grace, so that polls fail unless their client moves.
+	sickFor = grace + 3*time.Second
 	// failoverHold is how long a leader stays frozen after its successor's first
 	// write. A poll that has not returned by then has missed the write.
 	failoverHold = 5 * time.Second
@@ -40,8 +42,11 @@ func (r *run) injectFaults(ctx context.Context, rng *rand.Rand) error {
 			f.server = r.pickVictim(leader, rng)
 		}
 		inject := r.killAndRestart
-		if f.kind == freeze {
+		switch f.kind {
+		case freeze:
 			inject = r.freezeAndThaw
+		case sick:
+			inject, f.symptom = r.sickenAndCure, []symptom{fails, hangs}[done[sick]%2]
 		}
 		if err := inject(ctx, f); err != nil {
 			return err
@@ -120,6 +125,23 @@ func (r *run) freezeAndThaw(ctx context.Context, f fault) error {
 	}
 	r.log.Info("thawing", "server", f.server)
 	return victim.Thaw()
+}
+
+func (r *run) sickenAndCure(ctx context.Context, f fault) error {
+	victim, ok := r.cluster.process(f.server).(*ownServer)
+	if !ok {
+		return errSickNomad
+	}
+	defer r.begin(f)()
+	if err := victim.setSymptom(f.symptom); err != nil {
+		return err
+	}
+	r.logFault("a server is sick, and "+string(f.symptom)+" calls", f)
+	if !sleep(ctx, sickFor) {
+		return ctx.Err()
+	}
+	r.log.Info("curing", "server", f.server)
+	return victim.setSymptom(healthy)
 }
 
 // writeToSuccessor writes straight to the new leader as soon as there is one,

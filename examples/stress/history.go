@@ -28,6 +28,7 @@ type poll struct {
 	minIndex    uint64
 	wait        time.Duration
 	interrupted bool
+	heldTo      time.Duration // when a server that hung last had one of its attempts, if one did
 
 	// It ended with one of these.
 	reply      reading
@@ -36,6 +37,10 @@ type poll struct {
 }
 
 func (p poll) deadline() time.Duration { return p.from + p.wait }
+
+// excusedTo is how long a server that hung may keep the poll from its answer. Such a server
+// looks like one with no news, until an attempt that does not block has had no reply.
+func (p poll) excusedTo() time.Duration { return min(p.heldTo, p.deadline()+silenceLimit) }
 
 func (p poll) answered() bool { return p.err == nil && !p.unfinished }
 
@@ -56,14 +61,16 @@ type faultKind string
 const (
 	kill   faultKind = "kill"
 	freeze faultKind = "freeze"
+	sick   faultKind = "sick"
 )
 
-// A fault's span is the time in which it can catch an attempt: all of a freeze, the instant of a kill.
+// A fault's span is the time in which it can catch an attempt: all of a freeze or a sickness, the instant of a kill.
 type fault struct {
 	span
-	kind   faultKind
-	server string
-	leader bool
+	kind    faultKind
+	server  string
+	leader  bool
+	symptom symptom // of a sickness
 }
 
 // faultExplains reports whether a failed attempt was on a server when a fault hit
@@ -72,6 +79,16 @@ func (h *history) faultExplains(server string, attempt span) bool {
 	return slices.ContainsFunc(h.faults, func(f fault) bool {
 		return f.overlaps(attempt) && (f.leader || f.server == server)
 	})
+}
+
+// heldTo returns the last moment at which an attempt was on a server that hung, or 0.
+func (h *history) heldTo(server string, attempt span) (last time.Duration) {
+	for _, f := range h.faults {
+		if f.symptom == hangs && f.server == server && f.overlaps(attempt) {
+			last = min(f.to, attempt.to)
+		}
+	}
+	return last
 }
 
 func (h *history) hadLeader(at time.Duration) bool {

@@ -20,7 +20,7 @@ const (
 
 func main() {
 	if addr := os.Getenv(serveAddrVariable); addr != "" {
-		if err := serve(addr, os.Getenv(serveStoreVariable)); err != nil {
+		if err := serve(addr, os.Getenv(serveStoreVariable), os.Getenv(serveHealthVariable)); err != nil {
 			exit(exitFailed, err)
 		}
 		return

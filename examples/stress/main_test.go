@@ -131,6 +131,15 @@ func TestRunWithFreezesPasses(t *testing.T) {
 	assert.Greater(t, p.numbers()["late_max_ms"], 500.0, "a poll that falls due on a frozen server waits for KeepAlive")
 }
 
+func TestRunWithSickServersPasses(t *testing.T) {
+	t.Parallel()
+	p := start(t, "-duration 11s -kill-every 500ms -max-wait 2s -pollers 200 -json -faults sick")
+
+	require.Zero(t, p.exitCode())
+	assert.Regexp(t, "(?s)hangs calls.*fails calls", p.log())
+	assert.Greater(t, p.numbers()["late_max_ms"], 1500.0, "a poll that falls due on a server that hangs waits for 2 s")
+}
+
 func TestRunOnNomadSurvivesAFrozenLeader(t *testing.T) {
 	t.Parallel()
 	p := start(t, "-duration 18s -max-wait 4s -kill-every 1s -pollers 100 -clients 20 -servers 3 -faults kill,freeze -json",

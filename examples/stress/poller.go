@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"sync/atomic"
 	"time"
 
 	"github.com/punctual/punctual/client"
@@ -30,11 +29,13 @@ func (r *run) pollRepeatedly(ctx context.Context, c *client.Client, key int, rng
 		p.reply, p.err = get(context.WithValue(ctx, traceKey{}, t), c, key, query.Options{MinQueryIndex: index, MaxQueryTime: p.wait})
 		p.to = r.now()
 
-		p.interrupted = t.interrupted.Load()
 		if ctx.Err() != nil && errors.Is(p.err, context.Canceled) {
 			p.err, p.unfinished = nil, true
 		}
-		r.record(func(h *history) { h.polls = append(h.polls, p) })
+		r.record(func(h *history) {
+			p.interrupted, p.heldTo = t.interrupted, t.heldTo
+			h.polls = append(h.polls, p)
+		})
 		if p.err != nil {
 			r.log.Debug("a poll failed", "error", p.err)
 			sleep(ctx, pauseAfterError)
@@ -45,7 +46,11 @@ func (r *run) pollRepeatedly(ctx context.Context, c *client.Client, key int, rng
 }
 
 // A trace travels in a poll's context, which is how a hook knows whose attempt it sees.
-type trace struct{ interrupted atomic.Bool }
+// The history's lock guards it.
+type trace struct {
+	interrupted bool
+	heldTo      time.Duration
+}
 
 type traceKey struct{}
 
@@ -64,17 +69,18 @@ func (r *run) pollerHooks(id int) client.Hooks {
 		},
 		Attempt: func(e client.AttemptEvent) {
 			t, ok := e.Context.Value(traceKey{}).(*trace)
+			if !ok {
+				return
+			}
+			now := r.now()
+			attempt := span{now - e.Duration, now}
+			r.record(func(h *history) { t.heldTo = max(t.heldTo, h.heldTo(e.Server, attempt)) })
 			switch {
-			case !ok || e.Context.Err() != nil:
+			case e.Context.Err() != nil:
 			case e.Err == nil:
 				uses(e.Server)
 			default:
-				now := r.now()
-				r.record(func(h *history) {
-					if h.faultExplains(e.Server, span{now - e.Duration, now}) {
-						t.interrupted.Store(true)
-					}
-				})
+				r.record(func(h *history) { t.interrupted = t.interrupted || h.faultExplains(e.Server, attempt) })
 				abandonIfNaive(e.Context)
 			}
 		},

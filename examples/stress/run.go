@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -36,7 +37,7 @@ func runOnce(ctx context.Context, s settings, log hclog.Logger) (*history, error
 		log.Info("starting Nomad", "servers", s.servers)
 		r.cluster, err = startNomadCluster(ctx, s.nomad, s.servers)
 	} else {
-		r.cluster, err = startOwnCluster(ctx, s.servers)
+		r.cluster, err = startOwnCluster(ctx, s.servers, slices.Contains(s.faults, sick))
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, errors.New("interrupted before the servers were ready")

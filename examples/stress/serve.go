@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -16,8 +17,9 @@ import (
 
 // With these variables set, the program is one server of another run of itself.
 const (
-	serveAddrVariable  = "PUNCTUAL_STRESS_SERVE"
-	serveStoreVariable = "PUNCTUAL_STRESS_STORE"
+	serveAddrVariable   = "PUNCTUAL_STRESS_SERVE"
+	serveStoreVariable  = "PUNCTUAL_STRESS_STORE"
+	serveHealthVariable = "PUNCTUAL_STRESS_HEALTH" // empty unless the run makes servers sick
 )
 
 const refreshEvery = 10 * time.Millisecond
@@ -39,14 +41,18 @@ type putRequest struct {
 
 type putReply struct{ Index uint64 }
 
+type statusRequest struct{ query.NoWait }
+
 // Servers and clients share these declarations.
 var (
 	storeGet = rpc.Query[getRequest, getReply]("Store.Get")
 	storePut = rpc.Write[putRequest, putReply]("Store.Put")
+
+	statusLeader = rpc.Read[statusRequest, string]("Status.Leader")
 )
 
 // serve answers on addr until the process is killed, or its parent's end closes its input.
-func serve(addr, storePath string) error {
+func serve(addr, storePath, healthPath string) error {
 	st, err := openStore(storePath)
 	if err != nil {
 		return err
@@ -58,13 +64,21 @@ func serve(addr, storePath string) error {
 	}
 	defer srv.Close()
 
+	h := newHealth(healthPath)
+	if healthPath != "" { // a sick server still names a leader, so only its calls give it away
+		leader := "the shared file"
+		server.Handle(srv, statusLeader, func(context.Context, *statusRequest) (*string, error) { return &leader, nil })
+	}
 	server.Handle(srv, storeGet, func(ctx context.Context, req *getRequest) (*getReply, error) {
-		return server.Block(ctx, req.Options, &st.index, func() (*getReply, error) {
+		return h.block(ctx, req, &st.index, func() (*getReply, error) {
 			e, err := st.get(req.Key)
 			return &getReply{Meta: query.Meta{Index: e.index, KnownLeader: true}, Value: e.value}, err
 		})
 	})
-	server.Handle(srv, storePut, func(_ context.Context, req *putRequest) (*putReply, error) {
+	server.Handle(srv, storePut, func(ctx context.Context, req *putRequest) (*putReply, error) {
+		if err := h.admit(ctx); err != nil {
+			return nil, err
+		}
 		index, err := st.put(req.Key, req.Value)
 		return &putReply{Index: index}, err
 	})
@@ -84,7 +98,7 @@ func serve(addr, storePath string) error {
 		case err := <-ended:
 			return err
 		case <-tick:
-			if err := st.refresh(); err != nil {
+			if err := errors.Join(st.refresh(), h.refresh()); err != nil {
 				return err
 			}
 		}

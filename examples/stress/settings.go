@@ -15,11 +15,16 @@ import (
 	"github.com/punctual/punctual/internal/rig/child"
 )
 
-// The client's defaults, on which the length of a freeze and the tolerance depend.
+// The client's defaults, on which the length of a fault and the tolerance depend.
 const (
 	keepAlive   = 3 * time.Second
 	dialTimeout = 2 * time.Second
+	grace       = 5 * time.Second
+	// silenceLimit is how long a read that does not block waits before the client tries another server.
+	silenceLimit = 2 * time.Second
 )
+
+var errSickNomad = errors.New("-faults sick cannot be used with -nomad: only this program's own servers can be made sick")
 
 const (
 	// electionAllowance is Grace and the tolerance on Nomad, where an election may span a deadline.
@@ -49,7 +54,7 @@ func parseFlags(args []string, usage io.Writer) (settings, error) {
 	fs.DurationVar(&s.maxWait, "max-wait", 0, "the longest wait of a poll (default 10s, or half of -duration if less)")
 	fs.DurationVar(&s.killEvery, "kill-every", 0, "the time between faults (default 3s, with -nomad 10s, or a sixth of -duration if less)")
 	fs.DurationVar(&s.tolerance, "tolerance", 0, "how late a poll may be (default 1s, with freezes 6s, with -nomad 15s)")
-	fs.Func("faults", "a `list` of faults to take in turn, from kill and freeze (default kill)", s.setFaults)
+	fs.Func("faults", "a `list` of faults to take in turn, from kill, freeze and sick (default kill)", s.setFaults)
 	fs.Uint64Var(&s.seed, "seed", 0, "seeds the waits, keys and victims (default random)")
 	fs.StringVar(&s.nomad, "nomad", "", "run real Nomad servers from the program at this `path`")
 	fs.BoolVar(&s.naive, "naive", false, "the control: restart the whole wait on each retry")
@@ -83,8 +88,8 @@ func (s *settings) setFaults(list string) error {
 	s.faults = nil
 	for name := range strings.SplitSeq(list, ",") {
 		kind := faultKind(strings.TrimSpace(name))
-		if kind != kill && kind != freeze {
-			return fmt.Errorf("%q is neither kill nor freeze", name)
+		if kind != kill && kind != freeze && kind != sick {
+			return fmt.Errorf("%q is neither kill nor freeze nor sick", name)
 		}
 		if kind == freeze && !child.CanFreeze {
 			return fmt.Errorf("freeze needs SIGSTOP, which %s lacks", runtime.GOOS)
@@ -136,6 +141,8 @@ func (s settings) validate() error {
 		return fmt.Errorf("-max-wait is %v; it must be from %v to 24h", s.maxWait, shortestSetting)
 	case s.killEvery < shortestSetting || s.killEvery >= s.duration:
 		return fmt.Errorf("-kill-every is %v; it must be at least %v and less than -duration (%v)", s.killEvery, shortestSetting, s.duration)
+	case s.nomad != "" && slices.Contains(s.faults, sick):
+		return errSickNomad
 	case s.tolerance <= 0:
 		return fmt.Errorf("-tolerance is %v; it must be positive", s.tolerance)
 	}

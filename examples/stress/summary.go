@@ -18,6 +18,7 @@ type summary struct {
 
 	Kills         int `json:"kills"`
 	Freezes       int `json:"freezes"`
+	Sicknesses    int `json:"sicknesses,omitempty"`
 	Writes        int `json:"writes"`
 	UnknownWrites int `json:"unknown_writes"`
 
@@ -35,6 +36,7 @@ type summary struct {
 	LateP99MS       float64      `json:"late_p99_ms"`
 	LateMaxMS       float64      `json:"late_max_ms"`
 	LateInterrupted distribution `json:"late_interrupted"`
+	LateHeld        distribution `json:"late_held,omitempty"`
 	Delivery        distribution `json:"delivery"`
 
 	// Only a cluster with a leader has these.
@@ -59,6 +61,7 @@ func newSummary(h *history, s settings) summary {
 	for _, f := range h.faults {
 		sum.Kills += count(f.kind == kill)
 		sum.Freezes += count(f.kind == freeze)
+		sum.Sicknesses += count(f.kind == sick)
 		sum.LeaderKills += count(f.kind == kill && f.leader)
 		sum.LeaderFreezes += count(f.kind == freeze && f.leader)
 	}
@@ -75,9 +78,12 @@ func (s *summary) fail(counter *int, example string) {
 	}
 }
 
-func (s *summary) addLateness(d time.Duration, interrupted, hadLeader bool) {
+func (s *summary) addLateness(d time.Duration, p poll, hadLeader bool) {
 	s.lateness = append(s.lateness, d)
-	if interrupted {
+	if p.heldTo > 0 {
+		s.LateHeld = append(s.LateHeld, d)
+	}
+	if p.interrupted {
 		s.LateInterrupted = append(s.LateInterrupted, d)
 	}
 	if s.elects && hadLeader {
@@ -124,6 +130,9 @@ func (s summary) String() string {
 	line := func(name string, n int) { printf("%-38s %7d\n", name, n) }
 
 	printf("\nRan for %.1fs with seed %d. Kills: %d. Freezes: %d.\n", s.DurationMS/1000, s.Seed, s.Kills, s.Freezes)
+	if s.Sicknesses > 0 {
+		printf("Sicknesses: %d.\n", s.Sicknesses)
+	}
 	if s.elects {
 		printf("Leaders killed: %d, frozen: %d. Periods with no leader: %d, %.1fs in all.\n",
 			s.LeaderKills, s.LeaderFreezes, s.LeaderlessPeriods, s.LeaderlessMS/1000)
@@ -133,9 +142,12 @@ func (s summary) String() string {
 	line("polls", s.Polls)
 	line("  saw a change", s.Changed)
 	line("  ran to their deadline", s.Deadline)
-	if s.Freezes > 0 {
+	switch {
+	case s.Sicknesses > 0:
+		line("  were interrupted by a fault", s.Interrupted)
+	case s.Freezes > 0:
 		line("  were interrupted by a kill or freeze", s.Interrupted)
-	} else {
+	default:
 		line("  were interrupted by a kill", s.Interrupted)
 	}
 	line("errors", s.Errors)
@@ -147,6 +159,9 @@ func (s summary) String() string {
 	b.WriteString(tableHeading("lateness at the deadline"))
 	b.WriteString(s.lateness.tableRow("all"))
 	b.WriteString(s.LateInterrupted.tableRow("interrupted"))
+	if s.Sicknesses > 0 {
+		b.WriteString(s.LateHeld.tableRow("held by a server that hung"))
+	}
 	if s.elects && s.Deadline > 0 {
 		share := 100 * float64(len(s.LateWithLeader)) / float64(s.Deadline)
 		b.WriteString(s.LateWithLeader.tableRow(fmt.Sprintf("due while there was a leader (%.1f%%)", share)))

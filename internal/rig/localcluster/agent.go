@@ -65,7 +65,7 @@ limits { rpc_max_conns_per_client = 0 }
 autopilot { cleanup_dead_servers = false, server_stabilization_time = "1s" }
 acl { enabled = %t }
 `, s.Name, c.cfg.Region, filepath.Join(c.dir, s.Name),
-		s.ports.http, s.ports.rpc, s.ports.gossip, s.HTTP, s.RPC, s.Gossip,
+		s.ports.http, s.ports.rpc, s.ports.gossip, s.HTTP, s.advertised, s.Gossip,
 		c.cfg.Servers, joinList(s, peers, gossipPort), child.Loopback(s.ports.spare), c.cfg.ACL)
 	if t := c.cfg.TLS; t != nil {
 		hcl += fmt.Sprintf("tls { rpc = true, verify_server_hostname = true, ca_file = %q, cert_file = %q, key_file = %q }\n",

@@ -76,6 +76,9 @@ func (c *Cluster) grow(n int) (*Server, error) {
 			}
 		}
 		s.RPC, s.HTTP, s.Gossip = child.Loopback(s.ports.rpc), child.Loopback(s.ports.http), child.Loopback(s.ports.gossip)
+		if s.advertised = s.RPC; c.cfg.Advertise != nil {
+			s.advertised = c.cfg.Advertise(s.RPC)
+		}
 		c.servers = append(c.servers, s)
 	}
 	for _, s := range c.servers[old:] {
@@ -114,10 +117,10 @@ func (c *Cluster) Servers() []*Server {
 	return slices.Clone(c.servers)
 }
 
-// Server returns the member with the given RPC address, or nil.
+// Server returns the member with the given RPC address, its own or advertised, or nil.
 func (c *Cluster) Server(rpcAddr string) *Server {
 	for _, s := range c.Servers() {
-		if s.RPC == rpcAddr {
+		if s.RPC == rpcAddr || s.advertised == rpcAddr {
 			return s
 		}
 	}

@@ -36,6 +36,9 @@ type Config struct {
 	ACL bool
 	// TLS makes the RPC port require mutual TLS. The HTTP port stays plain.
 	TLS *TLSFiles
+	// Advertise is given each Nomad server's RPC address, and returns the one at which the
+	// other servers reach it, such as a proxy's. It must be on 127.0.0.1.
+	Advertise func(rpc string) string
 	// Extra is HCL for every server, in a second file that overrides the first.
 	Extra string
 }
@@ -50,6 +53,9 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	if c.Servers < 0 {
 		return c, fmt.Errorf("localcluster: Config.Servers is %d", c.Servers)
+	}
+	if c.Advertise != nil && c.Product != Nomad {
+		return c, errors.New("localcluster: Config.Advertise is only for Nomad")
 	}
 	c.Servers = cmp.Or(c.Servers, 1)
 	if c.Product == Consul {

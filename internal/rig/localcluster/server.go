@@ -13,6 +13,7 @@ type Server struct {
 	Name              string
 	RPC, HTTP, Gossip string // host:port
 
+	advertised string // RPC, unless Config.Advertise gave another address
 	// spare is Consul's WAN gossip port. Nomad is told that Consul is there, and finds nothing.
 	ports   struct{ rpc, http, gossip, spare int }
 	command child.Command

@@ -89,7 +89,7 @@ func (c *Cluster) joined(ctx context.Context, s, leader *Server, leaderApplied u
 		return errors.Join(fmt.Errorf("%s is at index %d of %d", s.Name, applied, leaderApplied), err)
 	}
 	peers, err := c.peers(ctx, s)
-	if !slices.ContainsFunc(peers, func(p raftPeer) bool { return p.Address == s.RPC && p.Voter }) {
+	if !slices.ContainsFunc(peers, func(p raftPeer) bool { return p.Address == s.advertised && p.Voter }) {
 		return errors.Join(fmt.Errorf("%s has no vote", s.Name), err)
 	}
 	return nil
@@ -168,7 +168,7 @@ func (c *Cluster) removeDeadPeer(ctx context.Context, s *Server) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(peers, func(p raftPeer) bool { return p.Address == s.RPC })
+	i := slices.IndexFunc(peers, func(p raftPeer) bool { return p.Address == s.advertised })
 	if i < 0 {
 		return nil
 	}

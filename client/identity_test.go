@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -149,5 +150,37 @@ func TestATokenIsNotPrintedWithItsClient(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		c := w.clientOn(w.Leader(), token(func() string { return "s3cret" }))
 		assert.NotContains(t, fmt.Sprintf("%+v %#v", c, c), "s3cret")
+	})
+}
+
+func TestCloseEndsACallThatWaitsForItsIdentity(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		c := w.client(func(c *client.Config) {
+			c.Identity = func(ctx context.Context) (query.Identity, error) { <-ctx.Done(); return query.Identity{}, ctx.Err() }
+		})
+		time.AfterFunc(time.Second, func() { c.Close() })
+
+		r := timed(t.Context(), c, get, w.pollFor(time.Minute))
+
+		assert.ErrorIs(t, r.err, rpc.ErrClosed)
+		assert.Equal(t, time.Second, r.took)
+	})
+}
+
+func TestARequestsOwnTokensAreMaskedInErrors(t *testing.T) {
+	type request struct {
+		query.NoWait
+		AuthToken, Token, SecretID, NextToken string
+	}
+	method := rpc.Read[request, getReply]("Log.Echo")
+	inWorld(t, func(t *testing.T, w *world) {
+		clustertest.Handle(w.Cluster, method, func(_ context.Context, req *request) (*getReply, error) {
+			return nil, errors.New(strings.Join([]string{req.AuthToken, req.Token, req.SecretID, req.NextToken}, " "))
+		})
+
+		err := timed(t.Context(), w.client(), method, request{AuthToken: "made-up-1", Token: "made-up-2", SecretID: "made-up-3", NextToken: "page-2"}).err
+
+		assert.ErrorContains(t, err, ": [redacted] [redacted] [redacted] page-2")
+		assert.NotContains(t, seen(w, &w.attempts)[0].Err.Error(), "made-up")
 	})
 }

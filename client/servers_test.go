@@ -163,3 +163,18 @@ func TestSetServersRescuesACallThatWaits(t *testing.T) {
 		assert.Equal(t, 7*time.Second, r.took)
 	})
 }
+
+func TestDialsToServersThatStayListedOutlastChangesToTheList(t *testing.T) {
+	inWorldOf(t, clustertest.Config{Latency: 400 * time.Millisecond}, func(t *testing.T, w *world) {
+		c := w.client(only(w.Addrs()[0]))
+		read := background(t.Context(), c, get, getRequest{})
+		for i := range 40 {
+			require.NoError(t, c.SetServers(w.Addrs()[:1+i%2]))
+			time.Sleep(250 * time.Millisecond)
+		}
+
+		r := read()
+		require.NoError(t, r.err)
+		assert.Less(t, r.took, 2*time.Second)
+	})
+}

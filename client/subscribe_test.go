@@ -2,6 +2,9 @@ package client_test
 
 import (
 	"context"
+	"errors"
+	"iter"
+	"strings"
 	"testing"
 	"time"
 
@@ -114,5 +117,51 @@ func TestASubscriberThatLeavesIsNoFailure(t *testing.T) {
 		require.Len(t, seen(w, &w.attempts), 1)
 		assert.NoError(t, calls[0].Err)
 		assert.NoError(t, w.attempts[0].Err)
+	})
+}
+
+// openCount is a subscription that does not resume, and takes no frame for a failure.
+var openCount = client.Subscription[countRequest, countFrame]{Request: func() countRequest { return countRequest{} }}
+
+func TestASlowSubscriberNoticesAMoveOrACloseAtItsNextFrame(t *testing.T) {
+	for _, closes := range []bool{false, true} {
+		inWorld(t, func(t *testing.T, w *world) {
+			clustertest.HandleStream(w.Cluster, count, func(_ context.Context, _ *countRequest, send func(*countFrame) error) (err error) {
+				for err == nil {
+					err = send(&countFrame{Failure: strings.Repeat("x", 1000)})
+				}
+				return err
+			})
+			c := w.clientOn(w.Leader())
+			next, stop := iter.Pull2(client.Subscribe(t.Context(), c, count, openCount))
+			defer stop()
+			next()
+			time.Sleep(time.Second)
+
+			if closes {
+				require.NoError(t, c.Close())
+			} else {
+				require.NoError(t, c.SetServers(w.Followers()))
+			}
+
+			m, err, _ := next()
+			assert.Equal(t, closes, errors.Is(err, rpc.ErrClosed))
+			assert.Equal(t, !closes, m.First)
+		})
+	}
+}
+
+func TestCloseEndsASubscriptionThatAsksAboutADenial(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		c, sub := w.client(), counting(w)
+		w.DenyStale()
+		sub.Denied = func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }
+		time.AfterFunc(time.Second, func() { c.Close() })
+		var errs []error
+		for _, err := range client.Subscribe(t.Context(), c, count, sub) {
+			errs = append(errs, err)
+		}
+		require.Len(t, errs, 1)
+		assert.ErrorIs(t, errs[0], rpc.ErrClosed)
 	})
 }

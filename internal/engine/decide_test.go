@@ -32,9 +32,11 @@ func poll(adjust ...func(*State)) State {
 	return s
 }
 
-func asWrite(s *State) { s.Request, s.Round.Goal = Request{Kind: rpc.KindWrite}, AnyAnswer }
-func asWatch(s *State) { s.Round.Goal, s.Round.NeedsLeader = ChangeOrFullWait, true }
-func asEmpty(s *State) { s.Request.Index = 1 }
+func asWrite(s *State)      { s.Request, s.Round.Goal = Request{Kind: rpc.KindWrite}, AnyAnswer }
+func asWatch(s *State)      { s.Round.Goal, s.Round.NeedsLeader = ChangeOrFullWait, true }
+func asIdempotent(s *State) { s.Request, s.Round.Goal = Request{Kind: rpc.KindIdempotent}, AnyAnswer }
+func rereads(s *State)      { s.Request.Reread = true }
+func asEmpty(s *State)      { s.Request.Index = 1 }
 
 func failedBefore(s *State) { s.Failures, s.Cause = 3, io.ErrNoProgress }
 func confirming(s *State)   { s.Confirming, s.Suspect, s.SuspectIndex = true, server, 7 }
@@ -57,7 +59,11 @@ func adjusted(r Result, adjust []func(*Result)) Result {
 
 func stale(r *Result)      { r.Stale = true }
 func leaderless(r *Result) { r.Leaderless = true }
+func trial(r *Result)      { r.Trial = true }
+func differs(r *Result)    { r.Differs = true }
 func refused(r *Result)    { r.Outcome = rpc.NotApplied }
+
+func region(state RegionState) func(*Result) { return func(r *Result) { r.RegionState = state } }
 
 func TestDecide(t *testing.T) {
 	const minute = time.Minute
@@ -118,6 +124,7 @@ func TestDecide(t *testing.T) {
 		{name: "9: a write that was not sent", state: poll(asWrite), result: failure(Lost, route.ErrLost, refused), action: Retry, setback: true, cause: route.ErrLost},
 		{name: "9: a write that was", state: poll(asWrite), result: failure(Lost, route.ErrLost), action: Fail, errs: []error{rpc.ErrUnavailable, route.ErrLost}},
 		{name: "9: a write with no reply in time", state: poll(asWrite), result: failure(Overdue, route.ErrOverdue), action: Fail, errs: []error{rpc.ErrUnavailable}},
+		{name: "9: an idempotent one", state: poll(asIdempotent), result: failure(Lost, route.ErrLost), action: Retry, setback: true, cause: route.ErrLost},
 		{name: "9: a lost leadership is no refusal", state: poll(asWrite), result: failure(Rejected, rpc.ErrNoLeader), action: Fail, errs: []error{rpc.ErrNoLeader}, leave: route.ReasonNoLeader},
 
 		{name: "13: no leader", state: poll(), result: failure(Rejected, rpc.ErrNoLeader), action: AwaitMove, setback: true, failures: 2, cause: rpc.ErrNoLeader, leave: route.ReasonNoLeader},
@@ -126,6 +133,16 @@ func TestDecide(t *testing.T) {
 			name: "13: the leader allows what was denied", state: poll(), result: failure(Overruled, rpc.ErrPermissionDenied),
 			action: AwaitMove, setback: true, failures: 2, cause: rpc.ErrPermissionDenied, leave: route.ReasonBehind,
 		},
+
+		{name: "14: a trial's answer leaves the wait to be used", state: poll(), result: answer(10, 0, trial), action: Retry},
+		{name: "14: a region that is down", state: poll(), result: failure(NoPath, io.EOF), action: Pause, setback: true, failures: 1, cause: io.EOF},
+		{name: "14: a region in question", state: poll(), result: failure(NoPath, io.EOF, region(RegionInQuestion)), action: Pause, setback: true, failures: 1, cause: io.EOF},
+		{name: "14: a region that two servers do not know", state: poll(), result: failure(NoPath, io.EOF, region(RegionUnknown)), action: Fail, errs: []error{io.EOF}},
+
+		{name: "18: other contents at the same index", state: poll(asWatch), result: answer(10, minute, differs), action: Return},
+		{name: "18: the same from a stale read", state: poll(asWatch), result: answer(10, minute, differs, stale), action: Retry, confirming: true},
+		{name: "18: a change that may come with old contents", state: poll(rereads), result: answer(11, minute), action: Retry},
+		{name: "18: and the read that follows it", state: poll(rereads), result: answer(11, 0), action: Return},
 	} {
 		t.Run("rule "+row.name, func(t *testing.T) {
 			state := row.state
@@ -154,5 +171,24 @@ func TestAnOutcomeNeverGoesBackToNotApplied(t *testing.T) {
 	for _, result := range []Result{failure(Lost, route.ErrLost), failure(Rejected, errors.New("no"), refused)} {
 		Decide(&state, &result, start)
 		assert.Equal(t, rpc.Unknown, state.Outcome)
+	}
+}
+
+func TestVerdicts(t *testing.T) {
+	blocking := func(r *Result) { r.Wait = time.Minute }
+	for want, results := range map[Verdict][]Result{
+		Served:     {answer(10, 0), failure(Rejected, io.EOF), failure(Rejected, rpc.ErrPermissionDenied)},
+		Errored:    {failure(Rejected, rpc.ErrUnavailable), failure(Rejected, rpc.ErrRateLimited), failure(Dropped, io.EOF), failure(NoPath, io.EOF)},
+		NoPathYet:  {failure(NoPath, io.EOF, region(RegionInQuestion))},
+		Unanswered: {failure(Overdue, route.ErrOverdue), failure(Cancelled, context.Canceled)},
+		NoVerdict: {
+			failure(Rejected, rpc.ErrNoLeader), failure(Rejected, rpc.ErrUnknownMethod, trial), failure(Lost, route.ErrLost),
+			failure(Cancelled, context.Canceled, blocking), failure(Overdue, route.ErrPaused), failure(Overdue, route.ErrOverdue, leaderless),
+			failure(NoPath, io.EOF, region(RegionUnknown)),
+		},
+	} {
+		for i, result := range results {
+			assert.Equal(t, want, Decide(new(poll()), &result, start).Verdict, "result %d", i)
+		}
 	}
 }

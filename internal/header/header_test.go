@@ -146,3 +146,15 @@ func FuzzParse(f *testing.F) {
 		require.Contains(t, []string{want.ServiceMethod, want.Method}, string(got.Method))
 	})
 }
+
+func TestStringsYieldsTheStringFieldsOfAMap(t *testing.T) {
+	const value = "\x85\xa1a\xa1x\xa1n\x07\xa1m\x81\xa1a\xa1y\xa1e\xa0\xa1b\xa1z"
+	for size := range len(value) + 1 {
+		got := ""
+		for key, text := range Strings([]byte(value[:size])) {
+			got += string(key) + "=" + string(text) + " "
+		}
+		assert.True(t, strings.HasPrefix("a=x b=z ", got), "cut to %d bytes: %q", size, got)
+		assert.Equal(t, size == len(value), got == "a=x b=z ")
+	}
+}

@@ -265,3 +265,26 @@ func TestFramesThatAreReadyShareOneWrite(t *testing.T) {
 		assert.Greater(t, total, 50*100)
 	})
 }
+
+func TestAStreamThatIsResetBeforeItsAcknowledgementWasNotSent(t *testing.T) {
+	for acknowledges, sent := range map[bool]bool{false: false, true: true} {
+		wiretest.Bubble(t, func(t *testing.T) {
+			c := connect(t, keepAlive, func(p peer) {
+				p.serve(func(f frame, _ []byte) {
+					if acknowledges {
+						p.acknowledge(f)
+					}
+					if f.hasBody() {
+						p.send(frame{kind: kindWindow, flags: flagRST, stream: f.stream})
+					}
+				})
+			})
+			for range 2 * maxOpens {
+				got, err := call(t.Context(), c, 1)
+				require.ErrorIs(t, err, route.ErrStreamEnded)
+				require.Equal(t, sent, got)
+			}
+			assert.Equal(t, map[bool]int{false: minOpens, true: maxOpens}[acknowledges], cap(c.caller.opens)-len(c.caller.opens))
+		})
+	}
+}

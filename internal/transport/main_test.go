@@ -97,5 +97,5 @@ func call(ctx context.Context, c *Conn, size int) (sent bool, err error) {
 		return x.Sent(), err
 	}
 	_, err = x.Receive(ctx, until, until)
-	return true, err
+	return x.Sent(), err
 }

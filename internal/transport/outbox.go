@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -26,6 +27,7 @@ type outbox struct {
 	conn    *Conn
 	sink    io.Writer
 	backlog atomic.Int64 // bytes queued or being sent
+	sent    atomic.Int64 // bytes that the socket has taken
 	pending signal       // queue is not empty
 	room    signal       // backlog is below its limit
 	partial []byte       // the start of a frame that yamux has not finished writing
@@ -114,9 +116,12 @@ func (out *outbox) flush() {
 		batch, out.queue = out.queue, batch[:0]
 		out.mu.Unlock()
 
-		if _, err := out.sink.Write(batch); err != nil {
-			out.conn.lose(err)
-			return
+		for piece := range slices.Chunk(batch, window) { // in pieces, so that progress shows
+			if _, err := out.sink.Write(piece); err != nil {
+				out.conn.lose(err)
+				return
+			}
+			out.sent.Add(int64(len(piece)))
 		}
 		out.backlog.Add(-int64(len(batch)))
 		out.offerRoom()

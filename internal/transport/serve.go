@@ -2,11 +2,13 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/header"
+	"github.com/punctual/punctual/internal/route"
 )
 
 // stallTimeout is how long a server waits on a client that is in the middle of
@@ -73,7 +75,12 @@ func (s *Stream) Write(p []byte) (err error) {
 		if p, err = s.write(p, false); err != nil || len(p) == 0 {
 			return err
 		}
-		if err = s.awaitRoom(context.Background(), time.Now().Add(stallTimeout)); err != nil {
+		out := s.conn.out
+		sent := out.sent.Load()
+		err = s.awaitRoom(context.Background(), time.Now().Add(stallTimeout))
+		// On a slow link a reply can wait long for its turn, while the client reads all that it can.
+		waitsItsTurn := errors.Is(err, route.ErrOverdue) && out.sent.Load() != sent && out.backlog.Load() > 0
+		if err != nil && !waitsItsTurn {
 			return err
 		}
 	}

@@ -37,7 +37,7 @@ func Call[Req, Reply any](ctx context.Context, c *Client, method rpc.Method[Req,
 	if err != nil {
 		return nil, err
 	}
-	if err := call.Do(ctx, c.engine, request, &call.exchange); err != nil {
+	if err := call.Do(ctx, c.engine, &request, &call.exchange); err != nil {
 		return nil, err
 	}
 	return call.reply, nil

@@ -51,22 +51,29 @@ func (x *exchange) Begin(ctx context.Context, link route.Link, until, limit time
 	if err := x.identify(ctx, until); err != nil {
 		return err
 	}
-	return x.wire.Begin(ctx, link.(*transport.Conn), x.mode, until, limit)
+	return x.wire.Begin(ctx, link.(*transport.Conn), x.mode, transport.Until(until, limit))
 }
 
 func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, until, limit time.Time) error {
 	request := x.wire.Request(x.method)
 	defer request.Free()
-	encoded, err := x.encode(request.Bytes, wait, stale)
-	if err != nil {
+	if err := x.complete(request, wait, stale); err != nil {
 		return err
 	}
-	x.noteFields(encoded[len(request.Bytes):])
-	request.Bytes = encoded
-	err = x.wire.Send(ctx, encoded, x.region, until, limit)
+	err := x.wire.Send(ctx, request.Bytes, x.region, transport.Until(until, limit))
 	x.mayApply = x.wire.Sent()
 	if err == nil && (wait > 0 || x.mode == transport.Subscription) {
 		x.wire.Park()
+	}
+	return err
+}
+
+// complete appends the request's body to its header.
+func (x *exchange) complete(request *transport.Buffer, wait time.Duration, stale bool) error {
+	encoded, err := x.encode(request.Bytes, wait, stale)
+	if err == nil {
+		x.noteFields(encoded[len(request.Bytes):])
+		request.Bytes = encoded
 	}
 	return err
 }

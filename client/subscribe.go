@@ -51,7 +51,7 @@ func Subscribe[Req, Frame any](ctx context.Context, c *Client, method rpc.Stream
 		var stream engine.Subscription
 		defer stream.Close()
 		for goOn := true; goOn; {
-			if first, err := stream.Next(ctx, c.engine, request, &s.exchange); err != nil {
+			if first, err := stream.Next(ctx, c.engine, &request, &s.exchange); err != nil {
 				s.exchange.retries = authRetries{}
 				goOn = yieldError(ctx, yield, err)
 			} else {

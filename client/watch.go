@@ -83,7 +83,7 @@ func (w *watch[Req, Reply]) next(ctx context.Context, yield func(Update[Reply], 
 	}
 	w.exchange.payload = w
 	request.Stale = request.Stale && (w.hasState || !w.options.startFromLeader)
-	index, err := w.polls.Next(ctx, w.client.engine, request, &w.exchange)
+	index, err := w.polls.Next(ctx, w.client.engine, &request, &w.exchange)
 	if err != nil {
 		w.upToDate, w.reply = false, nil
 		return yieldError(ctx, yield, err)

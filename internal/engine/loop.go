@@ -45,24 +45,24 @@ type Call struct {
 	hedged  *hedgedAttempt // a poll that is overdue; no later attempt blocks, so there is at most one
 	silent  *hedgedAttempt // a read that waits on beside a trial
 	trial   *route.Trial
-	doubted route.RequestKind // what the call's last failure was recorded under
+	doubted *route.RequestKind // what the call's last failure was recorded under
 
 	retrying    bool          // an attempt has ended, and the loop has yet to pause for it
 	pause       time.Duration // before the next attempt
 	wakeup      *route.Wakeup // ends that pause
-	waitedUntil time.Time     // when the last wait for a reply was meant to end
+	waitedUntil time.Duration // when the last wait for a reply was meant to end, from start
 }
 
-func (c *Call) begin(ctx context.Context, e *Engine, req Request, x Exchange) {
+func (c *Call) begin(ctx context.Context, e *Engine, req *Request, x Exchange) {
 	*c = Call{} // a literal would be built on the stack, and double what a parked poll holds
 	c.engine, c.exchange, c.caller, c.ctx, c.start = e, x, ctx, ctx, time.Now()
-	c.state.Request, c.state.Outcome = req, rpc.NotApplied
-	c.doubted = c.nextWriteKind()
+	c.state.Request, c.state.Outcome = *req, rpc.NotApplied
 }
 
-// run is the one retry loop. It returns nil when the round has met its goal.
-func (c *Call) run(round Round, p policy) error {
-	c.state.Round = round
+// run is the one retry loop. It returns nil when the state's round has met its goal.
+//
+// A parked poll sits beneath it, so large values are passed by pointer: past 4 KiB a goroutine's stack doubles.
+func (c *Call) run(p policy) error {
 	for {
 		if err := c.awaitTurn(); err != nil {
 			return err
@@ -127,7 +127,7 @@ func (c *Call) awaitTurn() error {
 // beginRoundAfterPause gives a read one more attempt, if its time ran out while the client did not run (rule 16).
 func (c *Call) beginRoundAfterPause() bool {
 	now, last := time.Now(), c.state.Round
-	late := min(now.Sub(last.Deadline.End()), now.Sub(c.waitedUntil))
+	late := min(now.Sub(last.Deadline.End()), now.Sub(c.start)-c.waitedUntil)
 	if late <= route.ShortestPause || last.AfterPause || c.state.Request.Kind == rpc.KindWrite {
 		return false
 	}

@@ -48,7 +48,7 @@ func (c *Call) replyDue() time.Time {
 
 func (c *Call) afterReceive(err error, until time.Time) {
 	a, round := &c.attempt, &c.state.Round
-	c.waitedUntil = until
+	c.waitedUntil = until.Sub(c.start)
 	c.noteOverdue(err)
 	switch {
 	case err == nil:
@@ -68,7 +68,7 @@ func (c *Call) afterReceive(err error, until time.Time) {
 // noteOverdue keeps time that the link spent on a slow reply from passing for a pause.
 func (c *Call) noteOverdue(err error) {
 	if errors.Is(err, route.ErrOverdue) && !errors.Is(err, route.ErrPaused) {
-		c.waitedUntil = time.Now()
+		c.waitedUntil = time.Since(c.start)
 	}
 }
 

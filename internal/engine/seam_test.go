@@ -90,7 +90,7 @@ func engineWithFault(t *testing.T) *engine.Engine {
 	return &engine.Engine{Router: router, Timeout: time.Minute, Grace: 2 * time.Minute, Slack: time.Minute}
 }
 
-var fiveMinutePoll = engine.Request{Kind: rpc.KindQuery, Index: 5, Wait: 5 * time.Minute}
+var fiveMinutePoll = &engine.Request{Kind: rpc.KindQuery, Index: 5, Wait: 5 * time.Minute}
 
 func TestAPollKeepsItsDeadlineOnAnotherTransport(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

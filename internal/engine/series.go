@@ -67,7 +67,8 @@ func (s *series) deadline() retry.Deadline {
 // runRounds runs a round for each phase, until one ends the call.
 func (s *series) runRounds(p policy, next func() Round) error {
 	for {
-		if err := s.call.run(next(), p); !errors.Is(err, errRoundOver) {
+		s.call.state.Round = next()
+		if err := s.call.run(p); !errors.Is(err, errRoundOver) {
 			return err
 		}
 	}

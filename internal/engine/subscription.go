@@ -20,7 +20,7 @@ type Subscription struct {
 
 // Next waits until x holds the next frame, and reports whether it is the first since the
 // stream was opened. Otherwise it returns an *rpc.Error, and may be called again.
-func (s *Subscription) Next(ctx context.Context, e *Engine, req Request, x Exchange) (first bool, err error) {
+func (s *Subscription) Next(ctx context.Context, e *Engine, req *Request, x Exchange) (first bool, err error) {
 	if !s.inCall {
 		s.restAfterError(ctx)
 		s.call.begin(ctx, e, req, x)
@@ -111,7 +111,7 @@ func (s *Subscription) reopen() (err error) {
 		done, err = c.decide(s)
 	}
 	if !done {
-		err = c.run(c.state.Round, s)
+		err = c.run(s)
 	}
 	if errors.Is(err, errRoundOver) {
 		return s.runRounds(s, s.round)

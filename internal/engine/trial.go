@@ -36,17 +36,17 @@ func (c *Call) judgeServer(verdict Verdict) {
 		return
 	}
 	doubts, kind := &a.Session.Doubts, c.requestKind()
-	c.doubted = route.RequestKind{}
+	c.doubted = nil
 	switch verdict {
 	case Served:
 		doubts.Clear(kind)
 		doubts.Clear(c.nextWriteKind())
 	case Errored:
 		doubts.AddError(kind)
-		c.doubted = kind
+		c.doubted = new(kind)
 	case NoPathYet:
 		doubts.Raise(kind)
-		c.doubted = kind
+		c.doubted = new(kind)
 	case Unanswered:
 		if silence := time.Since(a.SentAt); silence >= shortestSilence && !a.Session.Link.Busy() {
 			doubts.AddSilence(kind, silence)
@@ -71,9 +71,16 @@ func (c *Call) nextWriteKind() route.RequestKind {
 	return route.RequestKind{Method: c.state.Request.Method}
 }
 
+func (c *Call) doubtedKind() route.RequestKind {
+	if c.doubted == nil {
+		return c.nextWriteKind()
+	}
+	return *c.doubted
+}
+
 // beginTrial reports whether the call may be tried on another server than that of session.
 func (c *Call) beginTrial(session *route.Session) bool {
-	if session.Doubts.Has(c.doubted) && !session.Leaderless() {
+	if session.Doubts.Has(c.doubtedKind()) && !session.Leaderless() {
 		c.trial = c.engine.Router.BeginTrial(session)
 	}
 	return c.trial != nil
@@ -85,7 +92,7 @@ func (c *Call) awaitTrial() *route.Session {
 	other := c.trial.Await(c.ctx, earlier(now.Add(c.trial.Patience/2), c.state.Round.Deadline.Next(now)))
 	if other == nil {
 		if c.ctx.Err() == nil {
-			c.engine.regions.noteUnknown(c.doubted.Region)
+			c.engine.regions.noteUnknown(c.doubtedKind().Region)
 		}
 		c.endTrial(false)
 	}
@@ -96,7 +103,7 @@ func (c *Call) awaitTrial() *route.Session {
 func (c *Call) endTrial(served bool) {
 	if t := c.trial; t != nil {
 		c.trial = nil
-		t.End(served && t.From.Doubts.Has(c.doubted))
+		t.End(served && t.From.Doubts.Has(c.doubtedKind()))
 	}
 }
 
@@ -116,8 +123,8 @@ func (c *Call) tryBesideSilentRead(until, limit time.Time) error {
 	if session.Leaderless() { // the election explains it
 		return errStillWaiting
 	}
-	c.doubted = c.requestKind()
-	if session.Doubts.Raise(c.doubted); !c.beginTrial(session) {
+	c.doubted = new(c.requestKind())
+	if session.Doubts.Raise(*c.doubted); !c.beginTrial(session) {
 		return errStillWaiting
 	}
 	silent := c.setAside(until, limit)

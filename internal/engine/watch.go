@@ -25,7 +25,7 @@ type Watch struct {
 
 // Next returns the index of the next answer, which x then holds: a change, or a server's
 // word that there is none. Otherwise it returns an *rpc.Error, and may be called again.
-func (w *Watch) Next(ctx context.Context, e *Engine, req Request, x Exchange) (uint64, error) {
+func (w *Watch) Next(ctx context.Context, e *Engine, req *Request, x Exchange) (uint64, error) {
 	w.restAfterError(ctx)
 	c := &w.call
 	c.begin(ctx, e, req, x)

@@ -56,7 +56,8 @@ func (k *checker) checkConnections() {
 	}
 
 	// The limit is on top of the most calls that were in flight at once.
-	if n := len(k.cluster.Requests(crowdMethod)); n > maxAbandoned+3*waveSize {
+	// A sick server parks none of them.
+	if n := len(k.cluster.Requests(crowdMethod)); n > maxAbandoned+3*waveSize && !k.someServer(k.crowdAt, k.crowdAt+waves*waveLength, health.grey) {
 		dialled := slices.ContainsFunc(k.dials, func(d dial) bool { return d.at > k.crowdAt+waveLength && d.at < k.crowdAt+waves*waveLength })
 		k.expect(shedsPolls, nil, dialled, "%d on one connection", n)
 	}

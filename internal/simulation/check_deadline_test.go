@@ -135,7 +135,7 @@ func (k *checker) inDoubt(c *call) bool {
 
 func (k *checker) checkDeadline(c *call) {
 	t := c.deadline()
-	if errors.Is(c.err, rpc.ErrUnavailable) && c.end < c.contextEnd() || c.end > t+grace {
+	if (errors.Is(c.err, rpc.ErrUnavailable) && c.end < c.contextEnd() || c.end > t+grace) && !k.throttled(t, c.end) {
 		k.expect(graceBounds, c, c.end == t+grace, "it ended at T%+v", (c.end - t).Seconds())
 	}
 	if c.incurable != "" {
@@ -164,7 +164,7 @@ func (k *checker) checkDeadline(c *call) {
 func (k *checker) checkOverdue(c *call) {
 	t := c.deadline()
 	due := t + slack + k.trips(2) // the poll may have to dial first
-	if c.end <= due || slices.ContainsFunc(k.addrs, func(server string) bool { return k.broken(server, t-keepAlive-longestPause, due) }) {
+	if c.end <= due || k.throttled(c.at, due) || slices.ContainsFunc(k.addrs, func(server string) bool { return k.broken(server, t-keepAlive-longestPause, due) }) {
 		return
 	}
 	last := k.lastRequest(c, due)

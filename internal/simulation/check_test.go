@@ -45,6 +45,10 @@ func check(w *world, tested map[claim]int) (breaches []string) {
 	k := &checker{world: w, tested: tested}
 	for _, c := range w.calls {
 		k.checkReplies(c)
+		if c.paused {
+			k.checkPaused(c)
+			continue
+		}
 		k.checkRetries(c)
 		switch c.kind {
 		case poll:
@@ -66,6 +70,7 @@ func check(w *world, tested map[claim]int) (breaches []string) {
 		}
 	}
 	k.checkConnections()
+	k.checkScene()
 	return k.breaches
 }
 

@@ -59,6 +59,22 @@ var wrongDecisions = []struct {
 		}
 		return engine.Decide(s, r, now)
 	}},
+	{"errors do not count against a server", leavesSick, func(s *engine.State, r *engine.Result, now time.Time) engine.Step {
+		step := engine.Decide(s, r, now)
+		step.Verdict = engine.NoVerdict
+		return step
+	}},
+	{"a trial that fails moves the client", staysPut, func(s *engine.State, r *engine.Result, now time.Time) engine.Step {
+		step := engine.Decide(s, r, now)
+		if r.Trial {
+			step.Verdict = engine.Served
+		}
+		return step
+	}},
+	{"a pause counts against the call", oneMore, func(s *engine.State, r *engine.Result, now time.Time) engine.Step {
+		s.Round.AfterPause = now.After(s.Round.Deadline.End())
+		return engine.Decide(s, r, now)
+	}},
 }
 
 // wrongCode are the bugs that lie outside Decide. Each replaces one piece of source.
@@ -75,4 +91,9 @@ var wrongCode = []struct {
 	{"a connection lingers when it is given up", abandonedIsLost, "internal/transport/conn.go", "socket.SetLinger(0)", "socket.SetLinger(-1)"},
 	{"the first server is always the same", randomChoice, "internal/route/servers.go", "rand.Shuffle(len(targets),", "rand.Shuffle(0,"},
 	{"a move cuts off writes in flight", writesFinish, "internal/transport/caller.go", "if c.live.unused() {", "if true {"},
+	{"a silent read waits to its deadline", leavesSick, "internal/engine/trial.go", "if a.Wait > 0 || a.Trial ||", "if true ||"},
+	{"trials do not back off", calmTrials, "internal/route/trial.go", "max(2*l.gap, time.Second)", "time.Second"},
+	{"a connection is never busy", busyKept, "internal/transport/liveness.go", "l.pinged != nil && l.flow.running(now)", "false"},
+	{"a watch gives up a reply that is arriving", replyFinished, "internal/engine/watch.go", "Overtime: unlimited", "Overtime: 0"},
+	{"a silent connection is retired at once", silenceKept, "internal/transport/supervise.go", "if !s.markSilent() {", "if true {"},
 }

@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"net"
+	"time"
 
 	"github.com/punctual/punctual/client"
 )
@@ -74,6 +75,9 @@ func (w *world) observe(cfg *client.Config) {
 	cfg.Hooks.Attempt = func(e client.AttemptEvent) {
 		if c, ok := e.Context.Value(callKey{}).(*call); ok {
 			w.tell(c, "attempt %d on %s ends after %v: %v", e.Attempt, e.Server, e.Duration, e.Err)
+			if c.paused && e.Attempt == 1 {
+				time.Sleep(c.wait + timeout + time.Second)
+			}
 			if c.attempts.Add(1) == mostAttempts {
 				c.cancel()
 			}

@@ -23,6 +23,7 @@ const (
 	newLeaderWithin = 2 * time.Second
 	rebalance       = 5 * time.Minute
 	maxAbandoned    = 1024
+	longestTrialGap = 10 * time.Second
 )
 
 // moment is a time since the schedule began.
@@ -42,6 +43,7 @@ type schedule struct {
 	faults  []fault
 	changes []moment // writes by other clients
 	calls   []callPlan
+	scene   scene  // what it is built to show, if anything
 	crowdAt moment // when many polls are made and abandoned; 0 for never
 }
 
@@ -61,11 +63,15 @@ const (
 	elect      faultKind = "elect"
 	restore    faultKind = "restore"
 	rebuild    faultKind = "rebuild"
+	failCalls  faultKind = "fail calls"
+	hangCalls  faultKind = "hang calls"
+	throttle   faultKind = "throttle"
 )
 
 var faultKinds = []faultKind{
 	kill, kill, kill, freeze, freeze, freeze, partition, partition, partition, isolate, isolate,
 	lag, empty, denyStale, unlist, loseLeader, disconnect, disconnect, elect, restore, rebuild,
+	failCalls, hangCalls, throttle,
 }
 
 // target picks a fault's victim when the fault strikes.
@@ -112,6 +118,10 @@ type callPlan struct {
 	incurable string
 	// The write applies, and then loses its reply or fails with this text.
 	spoil string
+	// The replies have this many more bytes.
+	padding int
+	// The caller is stopped after its first attempt, until its time is up.
+	paused bool
 }
 
 const (
@@ -154,6 +164,9 @@ func newSchedule(seed uint64) schedule {
 	const span = 30 * time.Second // in which calls and faults begin
 	d := newDice(seed)
 	s := d.cluster()
+	if seed%sceneEvery == 3 {
+		return d.scene(s, scenes[seed/sceneEvery%uint64(len(scenes))])
+	}
 	for range d.IntN(6) {
 		s.faults = append(s.faults, d.fault(span, faultKinds))
 	}

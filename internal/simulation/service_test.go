@@ -14,11 +14,16 @@ type (
 	getRequest struct{ query.Options }
 	getReply   struct {
 		query.Meta
-		Origin origin
+		Origin  origin
+		Padding padding
 	}
 	putRequest struct{ query.NoWait }
 	putReply   struct{ Index uint64 }
 )
+
+type padding []byte
+
+func (p padding) String() string { return fmt.Sprint(len(p), " bytes") }
 
 // origin says which run of the handler made a reply, and what it read.
 type origin struct {
@@ -97,7 +102,7 @@ func (w *world) mount(c *call) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			c.served = append(c.served, served{w.now(), version, req.Options})
-			return &getReply{Origin: origin{run: len(c.served) - 1, version: version}}, nil
+			return &getReply{Origin: origin{run: len(c.served) - 1, version: version}, Padding: make(padding, c.padding)}, nil
 		})
 	}
 	w.cluster.FailNext(c.method, c.refusals, c.refusal)

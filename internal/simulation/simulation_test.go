@@ -85,7 +85,7 @@ func newWriteSchedule(seed uint64) schedule {
 	d := newDice(seed)
 	s := d.cluster()
 	for range 2 + d.IntN(5) {
-		s.faults = append(s.faults, d.fault(span, []faultKind{kill, kill, freeze, partition, partition, isolate, unlist, loseLeader, disconnect, elect}))
+		s.faults = append(s.faults, d.fault(span, []faultKind{kill, kill, freeze, partition, partition, isolate, unlist, loseLeader, disconnect, elect, failCalls, hangCalls}))
 	}
 	for range writesPerSchedule {
 		s.calls = append(s.calls, d.call(s, span, write))

@@ -22,6 +22,7 @@ type health struct {
 	dead, frozen, cut, isolated bool
 	behind, denies              bool // in its stale reads
 	unlisted                    bool
+	fails, hangs, slow          bool // it answers pings and names the leader all the same
 }
 
 func (h *health) suffer(kind faultKind) {
@@ -38,12 +39,19 @@ func (h *health) suffer(kind faultKind) {
 		h.behind = true
 	case denyStale:
 		h.denies = true
+	case failCalls:
+		h.fails = true
+	case hangCalls:
+		h.hangs = true
+	case throttle:
+		h.slow = true
 	case unlist:
 		h.unlisted = true
 	}
 }
 
 func (h health) votes() bool   { return !h.dead && !h.frozen && !h.isolated }
+func (h health) grey() bool    { return h.fails || h.hangs || h.slow }
 func (h health) silent() bool  { return h.frozen || h.cut }
 func (h health) answers() bool { return !h.dead && !h.silent() && !h.unlisted }
 
@@ -135,15 +143,16 @@ func (p phase) count(is func(health) bool) (n int) {
 	return n
 }
 
-// need says whether a cluster in some phase can give a call what it needs.
+// need says whether a cluster in some phase can give a call what it needs. None is met during
+// a grey fault, whose timing is checked in the scenes instead.
 type need func(phase) bool
 
 // anyServerUp is enough for a stale read that raises no doubt.
-func anyServerUp(p phase) bool { return p.count(health.answers) > 0 }
+func anyServerUp(p phase) bool { return p.count(health.answers) > 0 && p.count(health.grey) == 0 }
 
 // anyLeader is a leader, and a server through which the client can reach it.
 func anyLeader(p phase) bool {
-	return !p.suspended && p.count(health.votes) > len(p.servers)/2 &&
+	return !p.suspended && p.count(health.grey) == 0 && p.count(health.votes) > len(p.servers)/2 &&
 		p.count(func(h health) bool { return h.answers() && h.votes() }) > 0
 }
 
@@ -260,5 +269,8 @@ func (w *world) broken(server string, from, to moment) bool {
 
 // heldUp reports whether a fault could have delayed bytes that server read at t.
 func (w *world) heldUp(server string, t moment) bool {
-	return slices.ContainsFunc(w.during(t-w.roundTrip(), t), func(p phase) bool { return w.healthOf(server, p).silent() })
+	return slices.ContainsFunc(w.during(t-w.roundTrip(), t), func(p phase) bool {
+		h := w.healthOf(server, p)
+		return h.silent() || h.slow
+	})
 }

@@ -186,6 +186,12 @@ func (w *world) strike(kind faultKind, victims []string) {
 		c.Empty(victims...)
 	case denyStale:
 		c.DenyStale(victims...)
+	case failCalls:
+		c.FailCalls(noConn, victims...)
+	case hangCalls:
+		c.HangCalls(victims...)
+	case throttle:
+		c.Throttle(bandwidth, victims...)
 	case unlist:
 		w.setServers()
 	case loseLeader:
@@ -209,7 +215,7 @@ func (w *world) relent(kind faultKind, victims []string) {
 	case kill:
 		w.transition(restart, victims, func(h *health) { h.dead, h.frozen = false, false })
 		w.cluster.Restart(victims...)
-	case freeze, partition, isolate, lag, empty, denyStale:
+	case freeze, partition, isolate, lag, empty, denyStale, failCalls, hangCalls, throttle:
 		w.transition(heal, victims, func(h *health) { *h = health{dead: h.dead, unlisted: h.unlisted} })
 		w.cluster.Heal(victims...)
 	case unlist:

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -71,6 +72,7 @@ func (c *Conn) Drain(why *route.Superseded) {
 	c.caller.drainOnce.Do(func() {
 		c.caller.drained.Store(why)
 		close(c.caller.draining)
+		c.live.markUnusable()
 		c.wakeStreams()
 		if c.live.unused() {
 			c.Close(why)
@@ -93,6 +95,9 @@ func (c *Conn) Unusable() error {
 	return err
 }
 
+// unusableNow is Unusable after nextTrouble has fired, although a silence may be over already.
+func (c *Conn) unusableNow() error { return cmp.Or(c.Unusable(), route.ErrSilent) }
+
 // Busy reports whether the answer to a ping is waiting behind replies.
 func (c *Conn) Busy() bool {
 	_, busy := c.live.busy()
@@ -103,7 +108,7 @@ func (c *Conn) Busy() bool {
 func (c *Conn) Revived() <-chan struct{} { return c.caller.revived }
 
 // reserve takes an idle stream, or else (returning nil) a slot in which to open one.
-func (c *Conn) reserve(ctx context.Context, reuse bool, w *wait) (*Stream, error) {
+func (c *Conn) reserve(ctx context.Context, reuse bool, w *Wait) (*Stream, error) {
 	var idle chan *Stream
 	if reuse {
 		idle = c.caller.idle
@@ -140,12 +145,8 @@ func (c *Conn) take(ctx context.Context, idle chan *Stream, until time.Time) (*S
 		return s, nil
 	case c.caller.opens <- struct{}{}:
 		return nil, nil
-	case <-c.Done():
-		return nil, c.Err()
-	case <-c.live.nextSilence():
-		return nil, route.ErrSilent
-	case <-c.Draining():
-		return nil, c.Unusable()
+	case <-c.live.nextTrouble():
+		return nil, c.unusableNow()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case <-timer.C:

@@ -122,6 +122,7 @@ func (c *Conn) lose(cause error) {
 func (c *Conn) end(cause error, discardUnsent bool) {
 	c.endOnce.Do(func() {
 		c.cancel(cause)
+		c.live.markUnusable()
 		closeSocket(c.raw, discardUnsent)
 		c.wakeStreams()
 	})

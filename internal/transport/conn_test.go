@@ -129,7 +129,7 @@ func TestNoStreamIsOpenedAndLeftEmpty(t *testing.T) {
 		for range 100 {
 			_, _ = call(cancelled, c, 1)
 			var unsent Exchange
-			require.NoError(t, unsent.Begin(t.Context(), c, Read, time.Now().Add(time.Hour), time.Time{}))
+			require.NoError(t, unsent.Begin(t.Context(), c, Read, Until(time.Now().Add(time.Hour), time.Time{})))
 			unsent.End()
 		}
 		synctest.Wait()

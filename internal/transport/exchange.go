@@ -58,23 +58,22 @@ type Reply struct {
 
 // Begin waits until the connection can take a request. The request is encoded
 // after that, so that the wait which it asks for is up to date.
-//
-// Like Send and Receive, it gives up at until, or as late as limit while the connection is busy.
-func (x *Exchange) Begin(ctx context.Context, c *Conn, mode Mode, until, limit time.Time) error {
-	*x = Exchange{conn: c, mode: mode, silences: c.live.silences.Load()}
+func (x *Exchange) Begin(ctx context.Context, c *Conn, mode Mode, w *Wait) error {
+	*x = Exchange{}
+	x.conn, x.mode, x.silences = c, mode, c.live.silences.Load()
 	c.live.enter()
 	c.active.Add(1)
 	if err := c.Unusable(); err != nil {
 		return err
 	}
 	if mode.isWrite() && c.live.silence() > c.live.keepAlive {
-		if err := c.checkAlive(ctx, until); err != nil {
+		if err := c.checkAlive(ctx, w.until); err != nil {
 			return err
 		}
 	}
 	x.recalls = c.caller.recalls.Load()
 	var err error
-	if x.stream, err = c.reserve(ctx, mode != Subscription, &wait{until: until, limit: limit}); err != nil {
+	if x.stream, err = c.reserve(ctx, mode != Subscription, w); err != nil {
 		return err
 	}
 	x.reserved, x.reusable = true, true
@@ -88,10 +87,8 @@ func (c *Conn) checkAlive(ctx context.Context, until time.Time) error {
 	select {
 	case <-c.live.ping(false):
 		return nil
-	case <-c.live.nextSilence():
-		return route.ErrSilent
-	case <-c.Done():
-		return c.Err()
+	case <-c.live.nextTrouble():
+		return c.unusableNow()
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-timer.C:
@@ -117,7 +114,7 @@ func (x *Exchange) Request(method string) *Buffer {
 }
 
 // Send hands the request to the connection. A recall for the region ends the exchange.
-func (x *Exchange) Send(ctx context.Context, request []byte, region string, until, limit time.Time) (err error) {
+func (x *Exchange) Send(ctx context.Context, request []byte, region string, w *Wait) (err error) {
 	x.region = region
 	if x.mode.isWrite() {
 		if x.writing = x.conn.live.beginWrite(); !x.writing {
@@ -130,10 +127,13 @@ func (x *Exchange) Send(ctx context.Context, request []byte, region string, unti
 			return err
 		}
 	}
+	return x.write(ctx, request, w)
+}
+
+func (x *Exchange) write(ctx context.Context, request []byte, w *Wait) (err error) {
 	s := x.stream
 	s.seq++
 	x.reusable = false
-	w := wait{until: until, limit: limit}
 	for size := len(request); ; {
 		request, err = s.write(request, s.seq == 1 && !x.sent)
 		x.sent = len(request) < size
@@ -183,19 +183,18 @@ func (x *Exchange) Begun() bool {
 // no bound. It gives [route.ErrSilent] once each time the connection falls silent. After either
 // error it can be called again.
 func (x *Exchange) Receive(ctx context.Context, until, limit time.Time) (Reply, error) {
-	w := wait{limit: limit}
+	w := Wait{until: until, limit: limit}
 	for {
 		reply, ok, err := x.advance()
 		if ok || err != nil {
 			return reply, err
 		}
-		w.until = until
-		if !x.Begun() {
-			if err := x.superseded(); err != nil {
-				return Reply{}, err
+		if x.Begun() {
+			if stalledAt := w.withinLimit(x.stream.stallsAt()); stalledAt.After(w.until) {
+				w.until = stalledAt
 			}
-		} else if stalledAt := w.withinLimit(x.stream.stallsAt()); stalledAt.After(until) {
-			w.until = stalledAt
+		} else if until.IsZero() { // between a stream's header and its first frame
+			w.until = until
 		}
 		if err := x.await(ctx, &w); err != nil {
 			return Reply{}, err
@@ -204,13 +203,16 @@ func (x *Exchange) Receive(ctx context.Context, until, limit time.Time) (Reply, 
 }
 
 // await returns when the stream or its connection has changed.
-func (x *Exchange) await(ctx context.Context, w *wait) error {
+func (x *Exchange) await(ctx context.Context, w *Wait) error {
 	for {
+		if err := x.superseded(); err != nil && !x.Begun() {
+			return err
+		}
 		if n := x.conn.live.silences.Load(); n%2 == 1 && n != x.silences {
 			x.silences = n
 			return route.ErrSilent
 		}
-		err := x.stream.await(ctx, w.until)
+		err := x.stream.await(ctx, w.until, nil)
 		if !errors.Is(err, route.ErrOverdue) {
 			return err
 		}

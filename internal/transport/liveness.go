@@ -28,22 +28,23 @@ type liveness struct {
 	pingSecond    time.Duration
 	pingsAnswered int // in that second
 
-	mu         sync.Mutex
-	users      int
-	peak       int  // of users
-	writers    int  // writes that have begun to be sent
-	givenUp    bool // a write was given up, and no ping has been answered since
-	usedSince  time.Duration
-	idle       bool // the supervisor must be woken for the next call
-	lastPing   uint32
-	pinged     chan struct{} // closed by the answer to lastPing; nil if that has come
-	pingedAt   time.Duration // when pinged was made
-	flow       flow
-	fellSilent chan struct{} // closed while the connection is silent
+	mu        sync.Mutex
+	users     int
+	peak      int  // of users
+	writers   int  // writes that have begun to be sent
+	givenUp   bool // a write was given up, and no ping has been answered since
+	usedSince time.Duration
+	idle      bool // the supervisor must be woken for the next call
+	lastPing  uint32
+	pinged    chan struct{} // closed by the answer to lastPing; nil if that has come
+	pingedAt  time.Duration // when pinged was made
+	flow      flow
+	trouble   chan struct{} // closed while the connection is silent, and once it drains or ends
+	unusable  bool          // it drains or has ended
 }
 
 func newLiveness(c *Conn, keepAlive, idleTimeout time.Duration) *liveness {
-	return &liveness{conn: c, keepAlive: keepAlive, idleTimeout: idleTimeout, started: time.Now(), wake: newSignal(), heard: newSignal(), fellSilent: make(chan struct{})}
+	return &liveness{conn: c, keepAlive: keepAlive, idleTimeout: idleTimeout, started: time.Now(), wake: newSignal(), heard: newSignal(), trouble: make(chan struct{})}
 }
 
 func (l *liveness) age() time.Duration { return time.Since(l.started) }
@@ -81,12 +82,11 @@ func (l *liveness) isSilent() bool { return l.silences.Load()%2 == 1 }
 func (l *liveness) markSilent() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c := l.conn.caller
-	if c == nil || c.drained.Load() != nil || l.users == 0 || l.writers > 0 || l.givenUp {
+	if l.conn.caller == nil || l.unusable || l.users == 0 || l.writers > 0 || l.givenUp {
 		return false
 	}
 	l.heard.clear()
-	close(l.fellSilent)
+	close(l.trouble)
 	l.silences.Add(1)
 	return true
 }
@@ -94,15 +94,26 @@ func (l *liveness) markSilent() bool {
 func (l *liveness) markHeard() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.fellSilent = make(chan struct{})
+	if !l.unusable {
+		l.trouble = make(chan struct{})
+	}
 	l.silences.Add(1)
 }
 
-// nextSilence is closed when the connection is silent.
-func (l *liveness) nextSilence() <-chan struct{} {
+func (l *liveness) markUnusable() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.fellSilent
+	if !l.unusable && !l.isSilent() {
+		close(l.trouble)
+	}
+	l.unusable = true
+}
+
+// nextTrouble is closed when the connection takes no new requests.
+func (l *liveness) nextTrouble() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.trouble
 }
 
 // silence is how long ago the last byte was received.

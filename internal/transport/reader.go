@@ -47,7 +47,7 @@ func (s *Stream) Release() {
 // stream is read again, released or closed.
 func (s *Stream) next(maxBytes int) (value codec.Value, ok bool, err error) {
 	if value, ok, err = s.in.scan(maxBytes); ok || err != nil {
-		s.stalledAt = time.Time{}
+		s.stalledAt = 0
 		return value, ok, err
 	}
 	failure := s.failure() // first, so that bytes that came just before it are not missed
@@ -62,10 +62,11 @@ func (s *Stream) next(maxBytes int) (value codec.Value, ok bool, err error) {
 
 // stallsAt is when a value that has begun counts as stalled, if no more of it arrives.
 func (s *Stream) stallsAt() time.Time {
-	if s.stalledAt.IsZero() {
-		s.stalledAt = time.Now().Add(s.conn.live.keepAlive)
+	live := s.conn.live
+	if s.stalledAt == 0 {
+		s.stalledAt = live.age() + live.keepAlive
 	}
-	return s.stalledAt
+	return live.started.Add(s.stalledAt)
 }
 
 // parseHeader reads the value that next has just returned.
@@ -90,7 +91,7 @@ func (s *Stream) pull() error {
 	if n == 0 {
 		return nil
 	}
-	s.stalledAt = time.Time{}
+	s.stalledAt = 0
 	r := &s.in
 	if r.buf == nil {
 		r.buf = NewBuffer()

@@ -35,7 +35,7 @@ func (s *Stream) ReadType() (byte, error) {
 		if failure != nil {
 			return 0, failure
 		}
-		if err := s.await(context.Background(), time.Now().Add(stallTimeout)); err != nil {
+		if err := s.await(context.Background(), time.Now().Add(stallTimeout), nil); err != nil {
 			return 0, err
 		}
 	}
@@ -63,7 +63,7 @@ func (s *Stream) read(maxBytes int, expected bool) (codec.Value, error) {
 		s.Release()
 		if !expected && !s.in.partial() {
 			<-s.ready
-		} else if err := s.await(context.Background(), time.Now().Add(stallTimeout)); err != nil {
+		} else if err := s.await(context.Background(), time.Now().Add(stallTimeout), nil); err != nil {
 			return value, err
 		}
 	}

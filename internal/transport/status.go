@@ -50,7 +50,7 @@ func ask[Reply any](ctx context.Context, c *Conn, method, region string) (answer
 	until := time.Now().Add(c.live.keepAlive)
 	var x Exchange
 	defer x.End()
-	if err := x.Begin(ctx, c, Read, until, time.Time{}); err != nil {
+	if err := x.Begin(ctx, c, Read, Until(until, time.Time{})); err != nil {
 		return answer, err
 	}
 	request := x.Request(method)
@@ -58,7 +58,7 @@ func ask[Reply any](ctx context.Context, c *Conn, method, region string) (answer
 	if request.Bytes, err = codec.Append(request.Bytes, &statusRequest{true, region, region}); err != nil {
 		return answer, err
 	}
-	if err := x.Send(ctx, request.Bytes, "", until, time.Time{}); err != nil {
+	if err := x.Send(ctx, request.Bytes, "", Until(until, time.Time{})); err != nil {
 		return answer, err
 	}
 	reply, err := x.Receive(ctx, until, time.Time{})

@@ -33,20 +33,20 @@ const (
 // Stream is a yamux stream that never waits for the peer inside yamux. One goroutine at a time uses it.
 type Stream struct {
 	conn *Conn
-	id   uint32
 	mux  *yamux.Stream
 
 	// The inbox updates these, then notifies ready.
 	unread atomic.Int64 // bytes that yamux has been given for this stream, and we have not read
 	credit atomic.Int64 // bytes that the peer's window has room for
-	state  atomic.Uint32
 	ready  signal
+	state  atomic.Uint32
 
+	id        uint32
 	timer     *time.Timer
 	idleSince time.Duration // as the connection's age
 	in        reader
-	stalledAt time.Time // see stallsAt; zero after any progress
-	seq       uint64    // of the last request sent on it
+	stalledAt time.Duration // see stallsAt; 0 after any progress
+	seq       uint64        // of the last request sent on it
 
 	// On a server, ctx ends when the client closes the stream.
 	ctx    context.Context
@@ -177,46 +177,36 @@ func (s *Stream) readError() error {
 
 // awaitRoom waits until write may get further.
 func (s *Stream) awaitRoom(ctx context.Context, until time.Time) error {
-	var room signal
-	if s.credit.Load() > 0 {
-		room = s.conn.out.room
+	if s.credit.Load() == 0 {
+		if err := s.await(ctx, until, nil); s.credit.Load() == 0 {
+			return err
+		}
+		return nil
+	}
+	return s.await(ctx, until, s.conn.out.room)
+}
+
+// await waits for a change in the stream or its connection, or for room if that is not nil. A zero until sets no limit.
+// The timer notifies ready, which spares each parked poll a channel of its own.
+func (s *Stream) await(ctx context.Context, until time.Time, room signal) error {
+	if !until.IsZero() {
+		if s.timer == nil {
+			s.timer = time.AfterFunc(time.Hour, s.ready.notify)
+		}
+		s.timer.Reset(time.Until(until))
+		defer s.timer.Stop()
 	}
 	select {
 	case <-s.ready:
 	case <-room:
 		s.conn.out.offerRoom()
+		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-s.after(until):
+	}
+	// Bytes that have come are not late, even if this goroutine was slow to run.
+	if !until.IsZero() && !time.Now().Before(until) && s.unread.Load() == 0 && s.failure() == nil {
 		return route.ErrOverdue
 	}
 	return nil
-}
-
-// await waits for a change in the stream or its connection. A zero until sets no limit.
-func (s *Stream) await(ctx context.Context, until time.Time) error {
-	select {
-	case <-s.ready:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-s.after(until):
-		if len(s.ready) > 0 { // the reply came in time, and this goroutine was slow to run
-			<-s.ready
-			return nil
-		}
-		return route.ErrOverdue
-	}
-}
-
-func (s *Stream) after(until time.Time) <-chan time.Time {
-	switch {
-	case until.IsZero():
-		return nil
-	case s.timer == nil:
-		s.timer = time.NewTimer(time.Until(until))
-	default:
-		s.timer.Reset(time.Until(until))
-	}
-	return s.timer.C
 }

@@ -173,12 +173,12 @@ func echo(ctx context.Context, c *Conn, random *rand.Rand) error {
 	until := time.Now().Add(time.Hour)
 	var x Exchange
 	defer x.End()
-	if err := x.Begin(ctx, c, []Mode{Read, Write}[random.IntN(2)], until, until); err != nil {
+	if err := x.Begin(ctx, c, []Mode{Read, Write}[random.IntN(2)], Until(until, until)); err != nil {
 		return err
 	}
 	request := x.Request("Echo")
 	defer request.Free()
-	if err := x.Send(ctx, append(request.Bytes, body...), "", until, until); err != nil || random.IntN(4) == 0 {
+	if err := x.Send(ctx, append(request.Bytes, body...), "", Until(until, until)); err != nil || random.IntN(4) == 0 {
 		return err
 	}
 	reply, err := x.Receive(ctx, until, until)

@@ -14,16 +14,19 @@ const (
 	longestExtension  = 500 * time.Millisecond
 )
 
-// wait is the time that an exchange gives the server. Time for which the server is not to blame is added to it.
-type wait struct {
+// Wait is the time that an exchange gives the server. Time for which the server is not to blame is added to it.
+type Wait struct {
 	until    time.Time
 	limit    time.Time // of extensions for a busy connection; zero for none
 	caughtUp bool      // the last extension was for reading what arrived during a pause
 	paused   bool
 }
 
+// Until returns a wait that ends at until, or as late as limit while the connection is busy. A zero limit sets no bound.
+func Until(until, limit time.Time) *Wait { return &Wait{until: until, limit: limit} }
+
 // extend is called when until has passed. It moves until on, or returns the wait's error.
-func (w *wait) extend(c *Conn) error {
+func (w *Wait) extend(c *Conn) error {
 	now := time.Now()
 	if late := now.Sub(w.until); late > timerSlop && !w.caughtUp { // rule 16
 		w.until, w.caughtUp = now.Add(min(late, route.ShortestPause)), true
@@ -40,7 +43,7 @@ func (w *wait) extend(c *Conn) error {
 	return route.ErrOverdue
 }
 
-func (w *wait) withinLimit(t time.Time) time.Time {
+func (w *Wait) withinLimit(t time.Time) time.Time {
 	if !w.limit.IsZero() && w.limit.Before(t) {
 		return w.limit
 	}

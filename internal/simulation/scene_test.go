@@ -1,0 +1,64 @@
+package simulation
+
+import "time"
+
+// scene is a schedule with one grey fault and nothing else wrong, so that its timing can be checked closely.
+type scene string
+
+const (
+	oneSick    scene = "one sick server"
+	allSick    scene = "every server sick"
+	slowLink   scene = "a slow link"
+	overloaded scene = "every server silent for a while"
+	pausedCall scene = "a caller that is paused"
+)
+
+var scenes = []scene{oneSick, allSick, slowLink, oneSick, overloaded, pausedCall}
+
+const (
+	sceneEvery = 5       // one schedule in so many is a scene
+	bandwidth  = 125_000 // of a throttled link, in bytes a second
+)
+
+func (d dice) scene(s schedule, which scene) schedule {
+	s.scene, s.seeded, s.servers, s.maxWait = which, true, max(s.servers, 3), 0
+	f := fault{kind: oneOf(d, failCalls, hangCalls), target: allServers, at: d.between(time.Second, 5*time.Second), lasts: 40 * time.Second}
+	parked := callPlan{kind: poll, wait: 70 * time.Second, stale: true} // its first request outlasts the fault
+	during := func(kind callKind) callPlan {
+		return callPlan{kind: kind, at: f.at + d.between(1, 10*time.Second), stale: kind != write && d.oneIn(2)}
+	}
+	s.calls = []callPlan{parked}
+	switch which {
+	case oneSick, allSick:
+		if which == oneSick {
+			f.target = inUse
+		}
+		for range 1 + d.IntN(6) {
+			c := during(oneOf(d, read, read, poll, write))
+			if c.kind == poll {
+				c.wait = d.between(time.Millisecond, 10*time.Second)
+			}
+			s.calls = append(s.calls, c)
+		}
+	case slowLink:
+		f.kind, f.lasts = throttle, 2*time.Minute
+		for range 1 + d.IntN(4) {
+			c := during(watch)
+			c.at, c.padding = f.at+1, bandwidth*(2+d.IntN(14))
+			s.calls = append(s.calls, c)
+		}
+	case overloaded:
+		f.kind, f.lasts = partition, keepAlive+d.between(time.Second, timeout-2*time.Second)
+	case pausedCall:
+		for _, kind := range []callKind{read, poll, write} {
+			c := during(kind)
+			if c.paused, c.refusals, c.refusal = true, 1, noConn; kind == poll {
+				c.wait = d.between(time.Second, 10*time.Second)
+			}
+			s.calls = append(s.calls, c)
+		}
+		return s
+	}
+	s.faults = []fault{f}
+	return s
+}

@@ -37,8 +37,9 @@ type Config struct {
 	// sixteenth of the wait it takes one.
 	Slack time.Duration
 	// DialTimeout covers TCP, TLS and the first ping together. The default is 2 s.
+	// After a timeout, the next dial to that server gets twice as long, up to Timeout.
 	DialTimeout time.Duration
-	// KeepAlive is the silence after which a connection in use is dead. The default is 3 s.
+	// KeepAlive is the silence after which the client looks for another connection. The default is 3 s.
 	KeepAlive time.Duration
 	// LeaderCheck is how often a connection with waiting calls asks its server who
 	// leads. The default is 1 s.

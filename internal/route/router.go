@@ -181,8 +181,7 @@ func (r *Router) leaveUnchecked(s *Session) {
 }
 
 func (r *Router) allowTrialLocked(s *Session) bool {
-	now := time.Now()
-	return r.Ready() == s && r.search == nil && r.trial == nil && !now.Before(r.trials.next) && r.HasChoice() && r.trials.allow(now)
+	return r.Ready() == s && r.search == nil && r.trial == nil && r.HasChoice() && r.trials.allow(time.Now())
 }
 
 // trialSession stops the trial's search, and returns what that has found.
@@ -204,6 +203,7 @@ func (r *Router) endTrial(t *Trial, move bool) *Session {
 		return t.session
 	}
 	r.servers.markFailed(t.From.Addr)
+	r.trials.curedAt = time.Now()
 	return r.useLocked(t.session)
 }
 

@@ -11,6 +11,10 @@ import (
 // LongestTrialGap is the time between trials in a cluster that is sick all over.
 const LongestTrialGap = 10 * time.Second
 
+// curedAfter is how long the server that a trial chose must stay free of doubt. That shows
+// that the cluster is not sick all over, so the next trial need not wait.
+const curedAfter = 3 * time.Second
+
 // Trial is a connection to another server, on which one call is tried (rule 14). The client
 // moves there only if that server serves the call. The call that began it must end it.
 type Trial struct {
@@ -53,12 +57,17 @@ func (t *Trial) closeWithRouter() {
 
 // trialLimit spaces trials out: 1 s after the first, and doubling.
 type trialLimit struct {
-	gap  time.Duration
-	next time.Time
+	gap     time.Duration
+	next    time.Time
+	curedAt time.Time // when a trial moved the client, if no other has been wanted since
 }
 
 // allow counts a trial, unless it comes too soon.
 func (l *trialLimit) allow(now time.Time) bool {
+	if !l.curedAt.IsZero() && now.Sub(l.curedAt) >= curedAfter {
+		*l = trialLimit{}
+	}
+	l.curedAt = time.Time{}
 	if now.Before(l.next) {
 		return false
 	}

@@ -1,0 +1,29 @@
+package route
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// movesInAMinute counts the trials that are allowed, if each moves the client and the new server serves for so long.
+func movesInAMinute(serves time.Duration) (moves int) {
+	var limit trialLimit
+	start := time.Now()
+	for now := start; now.Sub(start) < time.Minute; {
+		if limit.allow(now) {
+			moves++
+			limit.curedAt = now
+			now = now.Add(serves)
+		} else {
+			now = now.Add(100 * time.Millisecond)
+		}
+	}
+	return moves
+}
+
+func TestTrialsBackOffOnlyWhileMovesDoNotHelp(t *testing.T) {
+	assert.Equal(t, 12, movesInAMinute(5*time.Second), "servers that fall sick one after another are each left at once")
+	assert.LessOrEqual(t, movesInAMinute(500*time.Millisecond), 9, "servers that all fail now and then cause no storm")
+}

@@ -53,6 +53,7 @@ func Watch[Req, Reply any](ctx context.Context, c *Client, method rpc.QueryMetho
 		}
 		w := &watch[Req, Reply]{client: c, method: method.Name(), options: &options, pace: newPace(options.minInterval)}
 		w.req = req
+		defer w.polls.Close()
 		for goOn := true; goOn; {
 			goOn = w.next(ctx, yield)
 		}

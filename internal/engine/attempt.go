@@ -87,6 +87,9 @@ func (c *Call) connect() *route.Session {
 	case c.state.Cause == nil:
 		c.state.Cause = errors.New("no server has answered a dial yet")
 	}
+	if c.state.Round.KeepsSuspended && errors.Is(err, route.ErrOverdue) {
+		c.keepIfSuspended()
+	}
 	c.failAttempt(err)
 	return nil
 }
@@ -103,7 +106,7 @@ func (c *Call) sendAndReceive(session *route.Session, wasLeaderless bool) {
 // resume goes on with a suspended attempt, if its session is the one that answered.
 func (c *Call) resume(session *route.Session) {
 	a := &c.attempt
-	if a.suspended = false; session != a.Session {
+	if a.suspended, a.Err = false, nil; session != a.Session {
 		c.failAttempt(route.ErrSilent)
 	} else if c.state.Round.Goal != OpenStream {
 		c.receive(time.Now())

@@ -44,6 +44,7 @@ type Call struct {
 
 	hedged  *hedgedAttempt // a poll that is overdue; no later attempt blocks, so there is at most one
 	silent  *hedgedAttempt // a read that waits on beside a trial
+	kept    *keptAttempt   // outlasts the call
 	trial   *route.Trial
 	doubted *route.RequestKind // what the call's last failure was recorded under
 

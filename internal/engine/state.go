@@ -31,6 +31,8 @@ type Round struct {
 	Patience time.Duration
 	// Overtime is how long past the round's end a reply may take while it is arriving, or its link is busy.
 	Overtime time.Duration
+	// KeepsSuspended leaves a suspended attempt to the next call, when time is up (rule 17).
+	KeepsSuspended bool
 	// AfterPause marks the round of a read whose time ran out while the client was paused.
 	// It ends at its first failure (rule 16).
 	AfterPause bool

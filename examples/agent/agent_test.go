@@ -228,6 +228,27 @@ func TestWorkOutlastsAnOutageAndEmptyServers(t *testing.T) {
 	})
 }
 
+func TestTheFirstAssignmentIsNotThatOfAServerThatIsBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster, table := startFake(t)
+		table.Set(fakeNode{status: "ready", dangling: true})
+		time.Sleep(time.Second)
+		cfg := cluster.ClientConfig()
+		cfg.Servers = cluster.Followers()[:1]
+		cluster.Lag(cfg.Servers...)
+		table.Set(fakeNode{status: "ready"})
+		c, err := nomad.New(nomad.Config{Client: cfg})
+		require.NoError(t, err)
+		defer c.Close()
+		a := &agent{client: c, node: newNode("n", "dc1"), log: hclog.NewNullLogger()}
+
+		assignments := make(chan assignment, 1)
+		go a.watch(t.Context(), assignments)
+
+		assert.Equal(t, assignment{"a": 2}, <-assignments)
+	})
+}
+
 // Since Nomad 2.0.1, a batch has the allocations that exist even if one does not.
 func TestAMissingAllocationDoesNotHoldUpTheOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

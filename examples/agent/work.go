@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/query"
 )
@@ -23,14 +24,15 @@ type assignment map[string]uint64
 // watch keeps the newest assignment in latest, which has room for one.
 //
 // An allocation that leaves the assignment is stopped, so an old or empty answer
-// would stop healthy work. A watch yields neither, even with AllowStale.
+// would stop healthy work. A watch never goes back to one, even with AllowStale. It
+// starts from the leader, since it has nothing to compare its first answer with.
 func (a *agent) watch(ctx context.Context, latest chan assignment) {
 	req := nomad.ClientAllocationsRequest{
 		Options:  query.Options{AllowStale: true},
 		NodeID:   a.node.ID,
 		SecretID: a.node.SecretID,
 	}
-	for update, err := range a.client.WatchClientAllocations(ctx, req) {
+	for update, err := range a.client.WatchClientAllocations(ctx, req, client.StartFromLeader()) {
 		if err != nil {
 			a.log.Warn("cannot hear of new work; what runs goes on", "error", err)
 			continue

@@ -53,23 +53,35 @@ const streamResults = `stream that ends after 3 frames: 1 (first) 2 3 4 (first) 
 refused stream: not applied, [permission denied], attempts 1
 `
 
+// The first release got these two wrong. The write is right if either side is later than that; the stream only if both are.
+const (
+	writeOnce      = "write whose error starts like a refusal: unknown, [], attempts 1; applied 1\n"
+	streamFails    = "stream that fails after a frame: 1 then an error, conflict true\n"
+	streamReopened = "stream that fails after a frame: 1 2 3\n"
+)
+
 func TestEachReleaseWorksWithTodaysClientAndServer(t *testing.T) {
 	today := buildPeer(t, workingTree(t))
 	ca := testcert.NewCA(t)
 	cert, key := ca.Issue("127.0.0.1").Files()
 	tlsFlags := []string{"-ca", ca.File(), "-cert", cert, "-key", key}
 
-	for _, commit := range releases(t) {
+	for i, commit := range releases(t) {
 		t.Run(commit[:7], func(t *testing.T) {
 			release := buildPeer(t, checkOut(t, commit))
+			consul, nomad := callResults+writeOnce, callResults+streamResults+writeOnce+streamFails
+			if i == 0 {
+				nomad = callResults + streamResults + writeOnce + streamReopened
+				assert.Contains(t, converse(t, release, release), "; applied 2\n", "control: the release alone repeats the write")
+			}
 			for _, tc := range []struct {
 				name, want string
 				flags      []string
 			}{
-				{"Nomad", callResults + streamResults, nil},
-				{"Nomad with TLS", callResults + streamResults, tlsFlags},
-				{"Consul", callResults, []string{"-consul"}},
-				{"Consul with TLS", callResults, append([]string{"-consul"}, tlsFlags...)},
+				{"Nomad", nomad, nil},
+				{"Nomad with TLS", nomad, tlsFlags},
+				{"Consul", consul, []string{"-consul"}},
+				{"Consul with TLS", consul, append([]string{"-consul"}, tlsFlags...)},
 			} {
 				t.Run(tc.name, func(t *testing.T) {
 					assert.Equal(t, tc.want, converse(t, release, today, tc.flags...), "the release's client, today's server")
@@ -78,6 +90,10 @@ func TestEachReleaseWorksWithTodaysClientAndServer(t *testing.T) {
 			}
 		})
 	}
+
+	t.Run("today on both sides", func(t *testing.T) {
+		assert.Equal(t, callResults+streamResults+writeOnce+streamFails, converse(t, today, today))
+	})
 
 	t.Run("control: a release that marks conflicts with another text", func(t *testing.T) {
 		dir := checkOut(t, releases(t)[0])

@@ -34,6 +34,7 @@ func call(addr string, dialect rpc.Dialect, files credentials.TLS) {
 	if dialect == rpc.Nomad {
 		callStreams(ctx, c)
 	}
+	callCorrected(ctx, c, dialect)
 }
 
 func callValue(ctx context.Context, c *client.Client) {
@@ -154,6 +155,31 @@ func callStreams(ctx context.Context, c *client.Client) {
 		fmt.Println("refused stream:", describe(message, err))
 		break
 	}
+}
+
+// callCorrected makes the calls that the first release got wrong.
+func callCorrected(ctx context.Context, c *client.Client, dialect rpc.Dialect) {
+	result := describe(client.Call(ctx, c, audited, query.NoWait{}))
+	applied := *must(client.Call(ctx, c, audited, query.NoWait{})) - 1 // less this call
+	fmt.Printf("write whose error starts like a refusal: %s; applied %d\n", result, applied)
+	if dialect != rpc.Nomad {
+		return
+	}
+
+	last := 0
+	resume := client.Subscription[countRequest, int]{Request: func() countRequest { return countRequest{After: last} }}
+	fmt.Print("stream that fails after a frame:")
+	for message, err := range client.Subscribe(ctx, c, breaks, resume) {
+		if err != nil {
+			fmt.Print(" then an error, conflict ", errors.Is(err, rpc.ErrConflict))
+			break
+		}
+		last = *message.Frame
+		if fmt.Print(" ", last); last == 3 {
+			break
+		}
+	}
+	fmt.Println()
 }
 
 // describe gives a failed call's outcome, the classes that its error matches, and its number of attempts.

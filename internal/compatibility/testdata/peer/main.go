@@ -51,6 +51,8 @@ var (
 	panics     = rpc.Write[query.NoWait, bool]("Peer.Panic")
 	flakyWrite = rpc.Write[query.NoWait, int64]("Peer.FlakyWrite")
 	flakyRead  = rpc.Read[query.NoWait, int64]("Peer.FlakyRead")
+	audited    = rpc.Write[query.NoWait, int64]("Peer.Audited")
+	breaks     = rpc.Stream[countRequest, int]("Peer.Breaks")
 	count      = rpc.Stream[countRequest, int]("Peer.Count")
 	forbidden  = rpc.Stream[countRequest, int]("Peer.Forbidden")
 )

@@ -80,6 +80,7 @@ func handleErrors(s *server.Server) {
 	server.Handle(s, panics, func(context.Context, *query.NoWait) (*bool, error) { panic("on request") })
 	server.Handle(s, flakyWrite, failFirst(server.Refuse(rpc.ErrNoLeader), server.Refuse(rpc.ErrRateLimited)))
 	server.Handle(s, flakyRead, failFirst(rpc.ErrRateLimited, rpc.ErrUnavailable))
+	server.Handle(s, audited, failFirst(errors.New("failed to get connection to the audit log")))
 }
 
 // failFirst returns a handler that fails with each error in turn, and then replies with its number of calls.
@@ -97,6 +98,9 @@ func failFirst(errs ...error) func(context.Context, *query.NoWait) (*int64, erro
 func handleStreams(s *server.Server) {
 	server.HandleStream(s, count, func(_ context.Context, req *countRequest, send func(*int) error) error {
 		return errors.Join(send(new(req.After+1)), send(new(req.After+2)), send(new(req.After+3)))
+	})
+	server.HandleStream(s, breaks, func(_ context.Context, req *countRequest, send func(*int) error) error {
+		return errors.Join(send(new(req.After+1)), rpc.ErrConflict)
 	})
 	server.HandleStream(s, forbidden, func(context.Context, *countRequest, func(*int) error) error {
 		return server.Refuse(rpc.ErrPermissionDenied)

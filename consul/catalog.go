@@ -28,27 +28,28 @@ func (c *Client) WatchNodes(ctx context.Context, req NodeListRequest, opts ...cl
 
 // ServiceNames lists the names and tags of services.
 func (c *Client) ServiceNames(ctx context.Context, req ServiceListRequest) (*ServiceListReply, error) {
-	return client.Call(ctx, c.rpc, ServiceList, req)
+	reply, err := client.Call(ctx, c.rpc, sortedServiceList, req)
+	return reply.exported(), err
 }
 
 // WatchServiceNames follows [Client.ServiceNames].
 func (c *Client) WatchServiceNames(ctx context.Context, req ServiceListRequest, opts ...client.WatchOption) Updates[ServiceListReply] {
-	return client.Watch(ctx, c.rpc, ServiceList, req, opts...)
+	return converted(client.Watch(ctx, c.rpc, sortedServiceList, req, opts...), (*sortedServiceReply).exported)
 }
 
 // Service lists the instances of one service, healthy or not. To tell which are,
 // use [Client.Health].
 func (c *Client) Service(ctx context.Context, req ServiceRequest) (*ServiceReply, error) {
 	reply, err := serviceLookup.call(ctx, c, req.withTagFilter())
-	if err == nil {
-		reply.fillPorts()
+	if err != nil {
+		return nil, err
 	}
-	return reply, err
+	return reply.withPorts(), nil
 }
 
 // WatchService follows [Client.Service].
 func (c *Client) WatchService(ctx context.Context, req ServiceRequest, opts ...client.WatchOption) Updates[ServiceReply] {
-	return withEach(serviceLookup.watch(ctx, c, req.withTagFilter(), opts), (*ServiceReply).fillPorts)
+	return converted(serviceLookup.watch(ctx, c, req.withTagFilter(), opts), (*ServiceReply).withPorts)
 }
 
 // NodeListRequest asks for nodes. The zero value asks for all of them, at once.
@@ -79,7 +80,7 @@ type ServiceListRequest struct {
 // ServiceListReply has the names of services.
 type ServiceListReply struct {
 	query.Meta
-	// Services gives, for each name, the tags of all its instances, in no order.
+	// Services gives, for each name, the tags of all its instances. The methods of [Client] sort them; a server does not.
 	Services map[string][]string
 	// ResultsFilteredByACLs is as in [KeyListReply].
 	ResultsFilteredByACLs bool

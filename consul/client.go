@@ -45,3 +45,18 @@ func (c *Client) RPC() *client.Client { return c.rpc }
 // Updates is what a watch yields: the present state, then each change.
 // [client.Watch] says when it yields an error and when it ends.
 type Updates[Reply any] = iter.Seq2[client.Update[Reply], error]
+
+// converted passes each reply through convert.
+func converted[From, To any](updates Updates[From], convert func(*From) *To) Updates[To] {
+	return func(yield func(client.Update[To], error) bool) {
+		for update, err := range updates {
+			result := client.Update[To]{Reset: update.Reset}
+			if err == nil {
+				result.Reply = convert(update.Reply)
+			}
+			if !yield(result, err) {
+				return
+			}
+		}
+	}
+}

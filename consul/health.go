@@ -20,15 +20,15 @@ var HealthGet = rpc.Query[ServiceRequest, HealthReply]("Health.ServiceNodes")
 // Health lists the instances of one service with their checks, failing ones included.
 func (c *Client) Health(ctx context.Context, req ServiceRequest) (*HealthReply, error) {
 	reply, err := healthLookup.call(ctx, c, req.withTagFilter())
-	if err == nil {
-		reply.fillPorts()
+	if err != nil {
+		return nil, err
 	}
-	return reply, err
+	return reply.withPorts(), nil
 }
 
 // WatchHealth follows [Client.Health].
 func (c *Client) WatchHealth(ctx context.Context, req ServiceRequest, opts ...client.WatchOption) Updates[HealthReply] {
-	return withEach(healthLookup.watch(ctx, c, req.withTagFilter(), opts), (*HealthReply).fillPorts)
+	return converted(healthLookup.watch(ctx, c, req.withTagFilter(), opts), (*HealthReply).withPorts)
 }
 
 // HealthReply has a service's instances. It is empty if there is no such service.

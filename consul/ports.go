@@ -1,7 +1,5 @@
 package consul
 
-import "github.com/punctual/punctual/client"
-
 // Port is one of the ports of a service that has several, which Consul allows from 1.22 on.
 type Port struct {
 	Name    string
@@ -22,30 +20,18 @@ func portOf(single int, several []Port) int {
 	return several[0].Port
 }
 
-func (r *ServiceReply) fillPorts() {
+func (r *ServiceReply) withPorts() *ServiceReply {
 	for i := range r.Instances {
 		instance := &r.Instances[i]
 		instance.ServicePort = portOf(instance.ServicePort, instance.ServicePorts)
 	}
+	return r
 }
 
-func (r *HealthReply) fillPorts() {
+func (r *HealthReply) withPorts() *HealthReply {
 	for i := range r.Instances {
 		service := &r.Instances[i].Service
 		service.Port = portOf(service.Port, service.Ports)
 	}
-}
-
-// withEach applies change to each reply before it is yielded.
-func withEach[Reply any](updates Updates[Reply], change func(*Reply)) Updates[Reply] {
-	return func(yield func(client.Update[Reply], error) bool) {
-		for update, err := range updates {
-			if err == nil {
-				change(update.Reply)
-			}
-			if !yield(update, err) {
-				return
-			}
-		}
-	}
+	return r
 }

@@ -54,7 +54,11 @@ func Call[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client, m rp
 		}
 	}
 	if registration, ok := any(&req).(*NodeRegisterRequest); ok && m != nil {
-		return client.Call(ctx, c.rpc, rpc.Write[nodeRegistration, Reply](m.Name()), registration.withCores())
+		declare := rpc.Write[nodeRegistration, Reply]
+		if m.Kind() == rpc.KindIdempotent {
+			declare = rpc.Idempotent[nodeRegistration, Reply]
+		}
+		return client.Call(ctx, c.rpc, declare(m.Name()), registration.withCores())
 	}
 	reply, err := client.Call(ctx, c.rpc, m, req)
 	if err != nil {

@@ -61,6 +61,10 @@ func isEmpty(reply any) bool {
 		return r.Variable == nil
 	case *ServiceListReply:
 		return len(r.Namespaces) == 0
+	case *sortedServiceReply:
+		return len(r.Services) == 0
+	case *registryReply:
+		return len(r.Services) == 0
 	case itemList:
 		_, ok := r.firstItem()
 		return !ok
@@ -93,10 +97,34 @@ func checkNames[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client
 	}
 	for _, *name = range cleanForms(typed, what == prefixName) {
 		if reply, err := followUp(ctx, c, m, req); err == nil && !isEmpty(reply) {
-			return &mistypedError{what, typed, *name}
+			meant := *name
+			if *name = typed; mayExist(ctx, c, m, req) {
+				return nil
+			}
+			return &mistypedError{what, typed, meant}
 		}
 	}
 	return nil
+}
+
+// mayExist reports whether req's name may be right although its answer is empty:
+// a job can have no allocations, and a filter can leave nothing.
+func mayExist[Req, Reply any](ctx context.Context, c *Client, m rpc.Method[Req, Reply], req Req) bool {
+	var filter string
+	switch r := any(&req).(type) {
+	case *JobAllocationsRequest:
+		reply, err := followUp(ctx, c, JobGet, JobRequest{Scope: r.Scope, JobID: r.JobID})
+		return err != nil || !isEmpty(reply)
+	case *ListRequest:
+		filter, r.Filter = r.Filter, ""
+	case *ServiceRequest:
+		filter, r.Filter = r.Filter, ""
+	}
+	if filter == "" {
+		return false
+	}
+	reply, err := followUp(ctx, c, m, req)
+	return err != nil || !isEmpty(reply)
 }
 
 // checkNamespace fails if the scope's namespace does not exist, and its clean form does.

@@ -92,6 +92,13 @@ func TestOddNamesThatExistStayUsable(t *testing.T) {
 	s.register(s.job("web", 0))
 	s.register(s.job("Web", 0))
 	assert.Equal(t, "Web", s.readJob("Web").ID)
+	s.addNode()
+	s.place(s.job("web", 1))
+	assert.NoError(t, errorOf(s.JobAllocations(ctx, nomad.JobAllocationsRequest{JobID: "Web"})), "it exists, and has none")
+	assert.NoError(t, errorOf(s.Jobs(ctx, nomad.ListRequest{Prefix: "We", Filter: `Name == "web"`})), "the filter left nothing")
+	s.serve("Web", 80)
+	s.serve("web", 81)
+	assert.NoError(t, errorOf(s.Service(ctx, nomad.ServiceRequest{ServiceName: "Web", Filter: "Port == 81"})), "the filter left nothing")
 	follows(t, func(ctx context.Context) nomad.Updates[nomad.JobReply] {
 		return s.WatchJob(ctx, nomad.JobRequest{JobID: "Web"})
 	}, func() {

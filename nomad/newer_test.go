@@ -55,6 +55,10 @@ func TestANodesCPUCountsOnNomad17(t *testing.T) {
 		_, err = nomad.Call(t.Context(), c, nomad.NodeRegister, nomad.NodeRegisterRequest{Node: node})
 		require.NoError(t, err)
 		assert.Equal(t, map[string][2]int64{"n": {7001, 64}}, usable.Get())
+
+		cluster.LoseReply()
+		repeatable := rpc.Idempotent[nomad.NodeRegisterRequest, nomad.NodeUpdateReply](nomad.NodeRegister.Name())
+		assert.NoError(t, errorOf(nomad.Call(t.Context(), c, repeatable, nomad.NodeRegisterRequest{Node: node})), "the declaration's kind holds")
 	})
 }
 

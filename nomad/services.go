@@ -19,12 +19,19 @@ var (
 // ServiceNames lists the names and tags of services. For their addresses, see
 // [Client.Service] and [WatchServices].
 func (c *Client) ServiceNames(ctx context.Context, req ServiceListRequest) (*ServiceListReply, error) {
-	return Call(ctx, c, ServiceList, req)
+	reply, err := Call(ctx, c, sortedServiceList, req)
+	return reply.exported(), err
 }
 
 // WatchServiceNames follows [Client.ServiceNames].
 func (c *Client) WatchServiceNames(ctx context.Context, req ServiceListRequest, opts ...client.WatchOption) Updates[ServiceListReply] {
-	return Watch(ctx, c, ServiceList, req, opts...)
+	return func(yield func(client.Update[ServiceListReply], error) bool) {
+		for update, err := range Watch(ctx, c, sortedServiceList, req, opts...) {
+			if !yield(client.Update[ServiceListReply]{Reply: update.Reply.exported(), Reset: update.Reset}, err) {
+				return
+			}
+		}
+	}
 }
 
 // Service lists the instances of one service.
@@ -55,7 +62,7 @@ type ServiceListRequest struct {
 	Scope
 }
 
-// ServiceListReply has the names of services, in no order.
+// ServiceListReply has the names of services. The methods of [Client] sort its lists; a server does not.
 type ServiceListReply struct {
 	query.Meta
 	Namespaces []NamespaceServices `codec:"Services"`

@@ -10,6 +10,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/query"
+	"github.com/punctual/punctual/rpc"
 )
 
 const (
@@ -75,6 +76,16 @@ func WatchServices(ctx context.Context, c *Client, sel ServiceSelector, opts ...
 	}
 }
 
+var registryList = rpc.Query[ServiceListRequest, registryReply](ServiceList.Name())
+
+// registryReply has the index among its contents, where [client.OnlyChanges] sees it.
+// An instance can change while every name and tag stays the same.
+type registryReply struct {
+	query.Meta `codec:"Meta"` // the client still fills it; the tag frees the name Index
+	Index      uint64
+	Services   sortedNamespaces
+}
+
 type serviceWatch struct {
 	client   *Client
 	selector ServiceSelector
@@ -90,7 +101,7 @@ func (w *serviceWatch) follow(ctx context.Context, yield func(ServiceSnapshot, e
 		Options: query.Options{MinQueryIndex: w.index, AllowStale: w.selector.AllowStale},
 		Scope:   w.selector.Scope,
 	}
-	for update, err := range w.client.WatchServiceNames(ctx, req, w.opts...) {
+	for update, err := range Watch(ctx, w.client, registryList, req, w.opts...) {
 		if err != nil {
 			if !yield(ServiceSnapshot{}, err) {
 				break
@@ -98,7 +109,7 @@ func (w *serviceWatch) follow(ctx context.Context, yield func(ServiceSnapshot, e
 			continue
 		}
 		w.index = update.Reply.Index
-		services := w.candidates(update.Reply)
+		services := w.candidates(update.Reply.Services)
 		if err := w.readAll(ctx, services); err != nil {
 			return err
 		}
@@ -115,9 +126,9 @@ func (w *serviceWatch) follow(ctx context.Context, yield func(ServiceSnapshot, e
 }
 
 // candidates returns, in order, the services that may have a chosen instance.
-func (w *serviceWatch) candidates(list *ServiceListReply) []Service {
+func (w *serviceWatch) candidates(list []NamespaceServices) []Service {
 	var services []Service
-	for _, namespace := range list.Namespaces {
+	for _, namespace := range list {
 		for _, stub := range namespace.Services {
 			if w.selector.matches(stub.Tags) {
 				services = append(services, Service{Namespace: namespace.Namespace, Name: stub.ServiceName})

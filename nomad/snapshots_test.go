@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/rpc"
@@ -99,8 +100,8 @@ func (r *registry) holds(specs ...string) {
 	})
 }
 
-func (r *registry) watch(t *testing.T, selector nomad.ServiceSelector) *transcript {
-	return transcribe(t, nomad.WatchServices(t.Context(), r.client, selector), func(snapshot nomad.ServiceSnapshot, err error) string {
+func (r *registry) watch(t *testing.T, selector nomad.ServiceSelector, opts ...client.WatchOption) *transcript {
+	return transcribe(t, nomad.WatchServices(t.Context(), r.client, selector, opts...), func(snapshot nomad.ServiceSnapshot, err error) string {
 		if err != nil {
 			return "error"
 		}
@@ -115,6 +116,18 @@ func (r *registry) watch(t *testing.T, selector nomad.ServiceSelector) *transcri
 			words = append(words, word)
 		}
 		return strings.Join(words, " ")
+	})
+}
+
+func TestOnlyChangesHidesNoChangeOfAnInstance(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := startRegistry(t)
+		r.holds("a/web:1")
+		got := r.watch(t, nomad.ServiceSelector{}, client.OnlyChanges())
+		assert.Equal(t, []string{"a/web:1"}, got.after(time.Second))
+
+		r.holds("a/web:2")
+		assert.Equal(t, []string{"a/web:2"}, got.after(time.Second))
 	})
 }
 

@@ -28,8 +28,8 @@ type Spec struct {
 	TypedStreams bool
 	// IdleStreamLimit is how long a stream may be kept for another call, or 0 for any time.
 	IdleStreamLimit time.Duration
-	// RereadAfterWait lists the queries that, if they wake to an empty list, answer
-	// with the list from before the wait. Only a read that does not block is right.
+	// RereadAfterWait lists the queries whose reply can keep what the server found before
+	// the wait, such as a list that is now empty. Only a read that does not block is right.
 	RereadAfterWait []string
 	// RegionField is the field of a request that names its region or datacenter.
 	RegionField string

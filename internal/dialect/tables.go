@@ -28,7 +28,7 @@ var nomad = Spec{
 	Name: "Nomad", Port: "4647", HTTPPort: "4646",
 	TLSByte: 0x04, ModeByte: 0x06, TypedStreams: true,
 	RegionField: "Region", RegionsMethod: "Region.List",
-	RereadAfterWait: []string{"Job.Allocations"},
+	RereadAfterWait: []string{"Job.Allocations", "Eval.Allocations", "Job.LatestDeployment", "Job.GetJobVersions"},
 
 	forwardPrefixes: []string{"rpc error: "},
 	texts: slices.Concat(shared, []row{

@@ -279,3 +279,18 @@ func TestCloseEndsATrial(t *testing.T) {
 		assert.Equal(t, clustertest.Stats{Accepted: 2}, w.Stats())
 	})
 }
+
+func TestAPollsDeadlineDoesNotWasteItsTrial(t *testing.T) {
+	for wait := 10 * time.Millisecond; wait < 300*time.Millisecond; wait += 10 * time.Millisecond {
+		inWorldOf(t, clustertest.Config{Latency: 10 * time.Millisecond}, func(t *testing.T, w *world) {
+			sick := w.Followers()[0]
+			c := w.clientOn(sick)
+			w.FailCalls(cannotForward, sick)
+
+			r := timed(t.Context(), c, get, w.pollFor(wait))
+
+			require.NoError(t, r.err)
+			assert.Less(t, r.took, time.Second, "a poll of %v had to wait for a second trial", wait)
+		})
+	}
+}

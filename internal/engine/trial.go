@@ -88,8 +88,10 @@ func (c *Call) beginTrial(session *route.Session) bool {
 
 // awaitTrial returns the other server's session. Without one, the trial is over.
 func (c *Call) awaitTrial() *route.Session {
-	now := time.Now()
-	other := c.trial.Await(c.ctx, earlier(now.Add(c.trial.Patience/2), c.state.Round.Deadline.Next(now)))
+	now, deadline := time.Now(), &c.state.Round.Deadline
+	// A poll that is nearly due still gives the dial a chance, since the next trial has to wait.
+	wait := min(c.trial.Patience/2, max(deadline.Next(now).Sub(now), route.HeadStart))
+	other := c.trial.Await(c.ctx, earlier(now.Add(wait), deadline.End()))
 	if other == nil {
 		if c.ctx.Err() == nil {
 			c.engine.regions.noteUnknown(c.doubtedKind().Region)

@@ -1,6 +1,10 @@
 package client_test
 
 import (
+	"context"
+	"errors"
+	"net"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,9 +17,21 @@ import (
 // longSilence outlasts the time for which a watch hides an outage, but not the time for which its connection is kept.
 const longSilence = keepAlive + 2*grace + 2*time.Second
 
+// dialsOnce keeps a new connection from answering before the old one does.
+func dialsOnce(c *client.Config) {
+	var dialed atomic.Bool
+	dial := c.Dial
+	c.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		if dialed.Swap(true) {
+			return nil, errors.New("no second dial")
+		}
+		return dial(ctx, network, addr)
+	}
+}
+
 // silentWatch returns a watch whose only server has been silent for longSilence.
 func silentWatch(t *testing.T, w *world) func() []yielded {
-	next := watching(t, w.client(only(w.Followers()[0])), getRequest{})
+	next := watching(t, w.client(only(w.Followers()[0]), dialsOnce), getRequest{})
 	next()
 	w.Freeze(w.Followers()[0])
 	time.Sleep(longSilence)
@@ -59,7 +75,7 @@ func TestKeptPollEndsIfTheConsumerLeavesOrIsSlow(t *testing.T) {
 				server := w.Followers()[0]
 				time.AfterFunc(time.Second, func() { w.Freeze(server) })
 				var got []string
-				for update, err := range client.Watch(t.Context(), w.client(only(server)), get, getRequest{}) {
+				for update, err := range client.Watch(t.Context(), w.client(only(server), dialsOnce), get, getRequest{}) {
 					if err == nil {
 						if got = update.Reply.Values; len(got) > 1 {
 							break

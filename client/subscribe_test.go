@@ -135,7 +135,7 @@ func TestASlowSubscriberNoticesAMoveOrACloseAtItsNextFrame(t *testing.T) {
 			c := w.clientOn(w.Leader())
 			next, stop := iter.Pull2(client.Subscribe(t.Context(), c, count, openCount))
 			defer stop()
-			next()
+			_, _, _ = next()
 			time.Sleep(time.Second)
 
 			if closes {

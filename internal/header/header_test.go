@@ -154,7 +154,7 @@ func TestStringsYieldsTheStringFieldsOfAMap(t *testing.T) {
 		for key, text := range Strings([]byte(value[:size])) {
 			got += string(key) + "=" + string(text) + " "
 		}
-		assert.True(t, strings.HasPrefix("a=x b=z ", got), "cut to %d bytes: %q", size, got)
+		assert.Contains(t, []string{"", "a=x ", "a=x b=z "}, got, "cut to %d bytes", size)
 		assert.Equal(t, size == len(value), got == "a=x b=z ")
 	}
 }

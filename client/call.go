@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/punctual/punctual/internal/engine"
-	"github.com/punctual/punctual/internal/transport"
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -69,14 +69,14 @@ func (t *typed[Req, Reply]) prepare(ctx context.Context, c *Client, method strin
 	return request, nil
 }
 
-func modeOf(kind rpc.Kind) transport.Mode {
+func modeOf(kind rpc.Kind) liveness.Mode {
 	switch kind {
 	case rpc.KindWrite:
-		return transport.Write
+		return liveness.Write
 	case rpc.KindIdempotent:
-		return transport.IdempotentWrite
+		return liveness.IdempotentWrite
 	default:
-		return transport.Read
+		return liveness.Read
 	}
 }
 

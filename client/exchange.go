@@ -11,6 +11,7 @@ import (
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/header"
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/query"
@@ -23,7 +24,7 @@ type exchange struct {
 	payload    payload
 	method     string
 	denied     func(context.Context) error // a subscription's Denied
-	mode       transport.Mode
+	mode       liveness.Mode
 	identified bool
 	retries    authRetries
 
@@ -39,7 +40,7 @@ type exchange struct {
 }
 
 func (x *exchange) Validate() error {
-	if x.mode == transport.Subscription { // its Request is called only for an opening
+	if x.mode == liveness.Subscription { // its Request is called only for an opening
 		return nil
 	}
 	_, err := x.encode(nil, 0, false)
@@ -51,7 +52,7 @@ func (x *exchange) Begin(ctx context.Context, link route.Link, until, limit time
 	if err := x.identify(ctx, until); err != nil {
 		return err
 	}
-	return x.wire.Begin(ctx, link.(*transport.Conn), x.mode, transport.Until(until, limit))
+	return x.wire.Begin(ctx, link.(*transport.Conn), x.mode, &liveness.Wait{Until: until, Limit: limit})
 }
 
 func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, until, limit time.Time) error {
@@ -60,9 +61,9 @@ func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, unt
 	if err := x.complete(request, wait, stale); err != nil {
 		return err
 	}
-	err := x.wire.Send(ctx, request.Bytes, x.region, transport.Until(until, limit))
+	err := x.wire.Send(ctx, request.Bytes, x.region, &liveness.Wait{Until: until, Limit: limit})
 	x.mayApply = x.wire.Sent()
-	if err == nil && (wait > 0 || x.mode == transport.Subscription) {
+	if err == nil && (wait > 0 || x.mode == liveness.Subscription) {
 		x.wire.Park()
 	}
 	return err

@@ -73,7 +73,7 @@ func TestAWriteWaitsOutASilenceAndDoesNotEndIt(t *testing.T) {
 		background(t.Context(), c, get, w.pollFor(time.Minute))
 		time.Sleep(10 * time.Second)
 		w.Partition()
-		time.Sleep(keepAlive)
+		time.Sleep(keepAlive + time.Second)
 		time.AfterFunc(3*time.Second, func() { w.Heal() })
 
 		require.NoError(t, timed(t.Context(), c, put, putRequest{}).err)

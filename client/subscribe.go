@@ -9,7 +9,7 @@ import (
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/engine"
-	"github.com/punctual/punctual/internal/transport"
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -75,7 +75,7 @@ func (s *subscription[Req, Frame]) prepare(ctx context.Context, c *Client, metho
 	if err == nil && !c.spec.TypedStreams {
 		err = badArgument(method, fmt.Errorf("%w: the %s dialect has no streams", rpc.ErrUnknownMethod, c.spec.Name))
 	}
-	s.exchange.payload, s.exchange.mode, s.exchange.denied = s, transport.Subscription, s.Denied
+	s.exchange.payload, s.exchange.mode, s.exchange.denied = s, liveness.Subscription, s.Denied
 	return request, err
 }
 

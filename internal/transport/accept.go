@@ -11,6 +11,8 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/liveness"
+	"github.com/punctual/punctual/internal/socket"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -40,7 +42,7 @@ type callee struct {
 func (a *Acceptor) Accept(ctx context.Context, raw net.Conn) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	stop := context.AfterFunc(ctx, func() { closeSocket(raw, false) })
+	stop := context.AfterFunc(ctx, func() { socket.Close(raw, false) })
 	wire, err := a.greet(raw)
 	if !stop() {
 		return nil, ctx.Err()
@@ -49,20 +51,20 @@ func (a *Acceptor) Accept(ctx context.Context, raw net.Conn) (*Conn, error) {
 		hangUp(raw)
 		return nil, err
 	}
-	c := newConn(a.Spec, raw, wire, clientKeepAlive, 0)
+	c := newConn(a.Spec, raw, wire, liveness.Config{KeepAlive: clientKeepAlive}, 0)
 	c.callee = &callee{maxStreams: a.MaxStreams}
-	c.live.enter() // a server never closes a connection for being idle
+	c.Enter() // a server never closes a connection for being idle
 	return c, c.start(wire, yamux.Server)
 }
 
 // hangUp closes a connection that has unread bytes. A plain close would reset it,
 // and the reset could overtake a TLS alert that tells the client why.
 func hangUp(raw net.Conn) {
-	if socket, ok := raw.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
+	if tcp, ok := raw.(interface{ CloseWrite() error }); ok && tcp.CloseWrite() == nil {
 		_ = raw.SetReadDeadline(time.Now().Add(250 * time.Millisecond))
 		_, _ = io.CopyN(io.Discard, raw, inboxSize)
 	}
-	closeSocket(raw, false)
+	socket.Close(raw, false)
 }
 
 func (a *Acceptor) greet(wire net.Conn) (net.Conn, error) {
@@ -70,7 +72,7 @@ func (a *Acceptor) greet(wire net.Conn) (net.Conn, error) {
 		if err := expectByte(wire, a.Spec.TLSByte, "TLS"); err != nil {
 			return nil, err
 		}
-		config, err := loadTLS(a.TLS)
+		config, err := socket.LoadTLS(a.TLS)
 		if err != nil {
 			return nil, fmt.Errorf("server.Config.TLS: %w", err)
 		}
@@ -99,7 +101,7 @@ func (c *Conn) admit(id uint32) (*Stream, error) {
 		return nil, fmt.Errorf("%w: the client opened too many streams", rpc.ErrTooLarge)
 	}
 	s := newStream(c, id)
-	s.ctx, s.cancel = context.WithCancel(c.ctx)
+	s.ctx, s.cancel = context.WithCancel(c.Context())
 	c.streams[id] = s
 	c.callee.unaccepted++
 	return s, nil
@@ -107,9 +109,9 @@ func (c *Conn) admit(id uint32) (*Stream, error) {
 
 // AcceptStream waits for the client's next stream. It fails when the connection has ended.
 func (c *Conn) AcceptStream() (*Stream, error) {
-	mux, err := c.session.AcceptStreamWithContext(c.ctx)
+	mux, err := c.session.AcceptStreamWithContext(c.Context())
 	if err != nil {
-		c.lose(err)
+		c.Lose(err)
 		return nil, c.Err()
 	}
 	c.mu.Lock()

@@ -1,13 +1,13 @@
 package transport
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"sync"
+	"fmt"
 	"sync/atomic"
 	"time"
 
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
 )
 
@@ -29,8 +29,6 @@ var errAbandoned = &route.Superseded{Reason: "the server holds too many abandone
 // caller is the state that only a client's end of a connection has.
 type caller struct {
 	maxReplyBytes int
-	keepSilent    time.Duration
-	revived       signal
 
 	idle         chan *Stream
 	opens        chan struct{} // one for each open in flight
@@ -39,84 +37,28 @@ type caller struct {
 	sweepDue     atomic.Bool
 	acknowledged atomic.Uint64
 	closing      atomic.Int64 // streams closed here and not yet there
-
-	recalls   atomic.Pointer[recalls]
-	drained   atomic.Pointer[route.Superseded]
-	draining  chan struct{}
-	drainOnce sync.Once
+	progress     openProgress // only the supervisor uses it
 }
 
-func newCaller(conn *Conn, d *Dialer) *caller {
-	c := &caller{
-		maxReplyBytes: d.MaxReplyBytes,
-		keepSilent:    d.KeepSilent,
+func newCaller(conn *Conn, maxReplyBytes int) *caller {
+	return &caller{
+		maxReplyBytes: maxReplyBytes,
 		sweeper:       conn.newSweeper(),
-		revived:       newSignal(),
 		idle:          make(chan *Stream, maxIdleStreams),
 		opens:         make(chan struct{}, maxOpens),
-		draining:      make(chan struct{}),
 	}
-	c.recalls.Store(&recalls{})
-	return c
 }
-
-// Drain recalls all exchanges but writes, refuses new ones, and closes the
-// connection when the last has ended. A silent connection is lost instead.
-func (c *Conn) Drain(why *route.Superseded) {
-	if c.live.isSilent() {
-		c.lose(c.live.silenceError())
-	}
-	if c.Err() != nil {
-		return // it must not hide why the connection ended
-	}
-	c.caller.drainOnce.Do(func() {
-		c.caller.drained.Store(why)
-		close(c.caller.draining)
-		c.live.markUnusable()
-		c.wakeStreams()
-		if c.live.unused() {
-			c.Close(why)
-		}
-	})
-}
-
-// Draining is closed when the connection starts to drain.
-func (c *Conn) Draining() <-chan struct{} { return c.caller.draining }
-
-// Unusable is why the connection takes no new exchanges, or nil if it does.
-func (c *Conn) Unusable() error {
-	if why := c.caller.drained.Load(); why != nil {
-		return why
-	}
-	err := c.Err()
-	if err == nil && c.live.isSilent() {
-		return route.ErrSilent
-	}
-	return err
-}
-
-// unusableNow is Unusable after nextTrouble has fired, although a silence may be over already.
-func (c *Conn) unusableNow() error { return cmp.Or(c.Unusable(), route.ErrSilent) }
-
-// Busy reports whether the answer to a ping is waiting behind replies.
-func (c *Conn) Busy() bool {
-	_, busy := c.live.busy()
-	return busy
-}
-
-// Revived is notified when a connection that was silent is usable again.
-func (c *Conn) Revived() <-chan struct{} { return c.caller.revived }
 
 // reserve takes an idle stream, or else (returning nil) a slot in which to open one.
-func (c *Conn) reserve(ctx context.Context, reuse bool, w *Wait) (*Stream, error) {
+func (c *Conn) reserve(ctx context.Context, reuse bool, w *liveness.Wait) (*Stream, error) {
 	var idle chan *Stream
 	if reuse {
 		idle = c.caller.idle
 	}
 	for {
-		s, err := c.take(ctx, idle, w.until)
+		s, err := c.take(ctx, idle, w.Until)
 		if errors.Is(err, route.ErrOverdue) {
-			if err = w.extend(c); err == nil {
+			if err = w.Extend(c.Monitor); err == nil {
 				continue
 			}
 		}
@@ -145,8 +87,8 @@ func (c *Conn) take(ctx context.Context, idle chan *Stream, until time.Time) (*S
 		return s, nil
 	case c.caller.opens <- struct{}{}:
 		return nil, nil
-	case <-c.live.nextTrouble():
-		return nil, c.unusableNow()
+	case <-c.Trouble():
+		return nil, c.WhyTrouble()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case <-timer.C:
@@ -158,7 +100,7 @@ func (c *Conn) take(ctx context.Context, idle chan *Stream, until time.Time) (*S
 func (c *Conn) open() (*Stream, error) {
 	mux, err := c.session.OpenStream()
 	if err != nil {
-		c.lose(err)
+		c.Lose(err)
 		return nil, c.Err()
 	}
 	s := newStream(c, mux.StreamID())
@@ -175,4 +117,28 @@ func (c *Conn) open() (*Stream, error) {
 func (c *Conn) closeStream(s *Stream) {
 	c.caller.closing.Add(1)
 	s.Close()
+}
+
+// openProgress is since when all slots for opens have been taken, with no acknowledgement.
+type openProgress struct {
+	stuck        bool
+	since        time.Duration
+	acknowledged uint64
+}
+
+// checkOpens notices a session that answers pings but acknowledges no opens. On a
+// busy connection the acknowledgements wait behind replies (rule 15).
+func (c *Conn) checkOpens(ran time.Duration) error {
+	if c.caller == nil {
+		return nil
+	}
+	switch p, acknowledged := &c.caller.progress, c.caller.acknowledged.Load(); {
+	case len(c.caller.opens) < cap(c.caller.opens) || c.Busy():
+		p.stuck = false
+	case !p.stuck || acknowledged != p.acknowledged || ran < p.since:
+		*p = openProgress{stuck: true, since: ran, acknowledged: acknowledged}
+	case ran-p.since >= c.KeepAlive():
+		return fmt.Errorf("the server has accepted no stream for %v", c.KeepAlive())
+	}
+	return nil
 }

@@ -1,8 +1,6 @@
 package transport
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -13,28 +11,29 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/socket"
 	"github.com/punctual/punctual/rpc"
 )
 
 // acceptBacklog is more than the opens that any yamux client leaves unacknowledged (256).
 const acceptBacklog = 1024
 
+// bulkBytes is how many bytes of replies are worth a ping.
+const bulkBytes = 8 << 10
+
 // Conn is one connection, at either end.
 type Conn struct {
+	*liveness.Monitor
 	spec    *dialect.Spec
-	raw     net.Conn // beneath TLS
 	session *yamux.Session
 	out     *outbox
-	live    *liveness
 
 	// One of these is set.
 	caller *caller
 	callee *callee
 
-	ctx     context.Context // ends with the connection
-	cancel  context.CancelCauseFunc
-	endOnce sync.Once
 	workers sync.WaitGroup
 	active  atomic.Int32 // streams in the middle of a call
 
@@ -42,11 +41,14 @@ type Conn struct {
 	streams map[uint32]*Stream
 }
 
-func newConn(spec *dialect.Spec, raw, wire net.Conn, keepAlive, idleTimeout time.Duration) *Conn {
-	c := &Conn{spec: spec, raw: raw, streams: map[uint32]*Stream{}}
-	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+// newConn returns a connection that is not yet started. It fills in the functions of config.
+func newConn(spec *dialect.Spec, raw, wire net.Conn, config liveness.Config, roundTrip time.Duration) *Conn {
+	c := &Conn{spec: spec, streams: map[uint32]*Stream{}}
 	c.out = newOutbox(c, wire)
-	c.live = newLiveness(c, keepAlive, idleTimeout)
+	config.BulkBytes, config.Wake, config.Check = bulkBytes, c.wakeStreams, c.checkOpens
+	config.Ping = func(id uint32) { c.out.send(frame{kind: kindPing, flags: flagSYN, length: id}, nil) }
+	config.Shut = func(reset bool) { socket.Close(raw, reset && c.caller != nil) }
+	c.Monitor = liveness.New(config, roundTrip)
 	return c
 }
 
@@ -54,13 +56,13 @@ func newConn(spec *dialect.Spec, raw, wire net.Conn, keepAlive, idleTimeout time
 func (c *Conn) start(wire net.Conn, role func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) error {
 	session, err := role(muxConn{newInbox(c, wire), c.out, c}, yamuxConfig())
 	if err != nil {
-		c.lose(err)
+		c.Lose(err)
 		return err
 	}
 	c.session = session
 	c.workers.Go(c.out.flush)
 	c.workers.Go(func() {
-		c.live.supervise()
+		c.Supervise()
 		// The socket is closed, so yamux will reach a read error and close the session.
 		// Closing it sooner could lose replies that it has read and not yet stored.
 		<-session.CloseChan()
@@ -90,56 +92,12 @@ type muxConn struct {
 
 // Close has an effect only when yamux gives up by itself, which it does on a frame that breaks its rules.
 func (m muxConn) Close() error {
-	m.conn.lose(fmt.Errorf("%w: the peer broke the rules of yamux", rpc.ErrMalformed))
+	m.conn.Lose(fmt.Errorf("%w: the peer broke the rules of yamux", rpc.ErrMalformed))
 	return nil
 }
 
-// Done is closed when the connection has ended.
-func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }
-
-// Err is why the connection ended, or nil while it has not.
-func (c *Conn) Err() error {
-	if c.ctx.Err() == nil {
-		return nil
-	}
-	return context.Cause(c.ctx)
-}
-
-// Close ends the connection. Every call on it fails with cause.
-func (c *Conn) Close(cause error) { c.end(cause, c.caller != nil && c.live.mayHoldWrite()) }
-
 // Wait returns once the connection has ended and its goroutines with it.
 func (c *Conn) Wait() { c.workers.Wait() }
-
-// lose ends a connection that failed.
-func (c *Conn) lose(cause error) {
-	if errors.Is(cause, io.EOF) {
-		cause = errors.New("the peer closed it") // callers should never have to match an EOF
-	}
-	c.end(fmt.Errorf("%w: %w", route.ErrLost, cause), c.caller != nil)
-}
-
-func (c *Conn) end(cause error, discardUnsent bool) {
-	c.endOnce.Do(func() {
-		c.cancel(cause)
-		c.live.markUnusable()
-		closeSocket(c.raw, discardUnsent)
-		c.wakeStreams()
-	})
-}
-
-// closeSocket closes from the innermost wrapper outwards, since TLS would block
-// to send its closing alert. After an ordinary close the kernel keeps sending what it
-// holds, so a write that was given up could still be applied when a partition ends.
-func closeSocket(conn net.Conn, discardUnsent bool) {
-	if socket, ok := conn.(interface{ SetLinger(int) error }); ok && discardUnsent {
-		_ = socket.SetLinger(0) // fails only on a socket that is closed already
-	}
-	if wrapper, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		closeSocket(wrapper.NetConn(), discardUnsent)
-	}
-	conn.Close()
-}
 
 func (c *Conn) wakeStreams() {
 	c.mu.Lock()

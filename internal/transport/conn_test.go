@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
@@ -129,7 +130,7 @@ func TestNoStreamIsOpenedAndLeftEmpty(t *testing.T) {
 		for range 100 {
 			_, _ = call(cancelled, c, 1)
 			var unsent Exchange
-			require.NoError(t, unsent.Begin(t.Context(), c, Read, Until(time.Now().Add(time.Hour), time.Time{})))
+			require.NoError(t, unsent.Begin(t.Context(), c, liveness.Read, &liveness.Wait{Until: time.Now().Add(time.Hour), Limit: time.Time{}}))
 			unsent.End()
 		}
 		synctest.Wait()

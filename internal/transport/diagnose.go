@@ -3,14 +3,11 @@ package transport
 import (
 	"bytes"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"strings"
 
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/socket"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -42,29 +39,8 @@ func (d *Dialer) diagnoseTLS(err error) error {
 	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return d.diagnoseAnswer(record.RecordHeader[:])
 	}
-	op, isNetwork := errors.AsType[*net.OpError](err)
-	// crypto/tls has no type for a received alert. A Consul server without TLS sends "internal error".
-	isAlert := isNetwork && op.Op == "remote error" && !strings.HasSuffix(err.Error(), "internal error")
-	var what string
-	switch invalid, _ := errors.AsType[x509.CertificateInvalidError](err); {
-	case isAlert && strings.HasSuffix(err.Error(), "certificate required"):
-		what = "the server requires a client certificate that its CA signed"
-	case isAlert && strings.HasSuffix(err.Error(), "expired certificate"):
-		what = "the server refused this client's certificate as expired or not yet valid"
-	case isAlert && strings.Contains(err.Error(), "certificate"):
-		what = "the server refused this client's certificate; check its CA, its dates and its name"
-	case isAlert:
-		what = "the server refused the TLS handshake"
-	case isNetwork, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.ErrClosedPipe), errors.Is(err, net.ErrClosed):
-		return d.hungUp(err)
-	case errors.As(err, new(x509.UnknownAuthorityError)):
-		what = "the server's certificate is not signed by the configured CA"
-	case errors.As(err, new(x509.HostnameError)):
-		what = "the server's certificate has another name; check the region or datacenter"
-	case invalid.Reason == x509.Expired:
-		what = "the server's certificate has expired or is not yet valid"
-	default:
-		what = "the TLS handshake failed"
+	if why := socket.ExplainTLS(err); why != nil {
+		return why
 	}
-	return route.Permanent(fmt.Errorf("%s: %w", what, err))
+	return d.hungUp(err)
 }

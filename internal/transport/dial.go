@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"time"
@@ -12,13 +11,15 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/socket"
 )
 
 // Dialer makes a client's connections.
 type Dialer struct {
 	Spec *dialect.Spec
-	Net  func(ctx context.Context, network, addr string) (net.Conn, error)
+	Net  socket.DialFunc
 	// TLS is nil for plain TCP.
 	TLS func() (*tls.Config, error)
 
@@ -37,34 +38,26 @@ func (d *Dialer) Dial(ctx context.Context, addr, host string, timeout time.Durat
 	if err != nil {
 		return nil, err
 	}
-	timedOut := fmt.Errorf("no answer within %v", d.Timeout)
-	if timeout > d.Timeout {
-		timedOut = fmt.Errorf("%w, nor in a longer try of %v", timedOut, timeout)
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut)
+	ctx, cancel := socket.WithTimeout(ctx, d.Timeout, timeout)
 	defer cancel()
 
-	raw, err := d.connect(ctx, addr)
+	raw, err := socket.Connect(ctx, d.Net, "tcp", addr, d.Timeout)
 	if err != nil {
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx) // net's would pass for the caller's own deadline
-		}
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { closeSocket(raw, false) })
+	stop := context.AfterFunc(ctx, func() { socket.Close(raw, false) })
 	connected := time.Now()
 	wire, err := d.greet(raw, tlsConfig)
 	if !stop() && !route.IsPermanent(err) {
 		return nil, context.Cause(ctx)
 	}
 	if err != nil {
-		closeSocket(raw, false)
+		socket.Close(raw, false)
 		return nil, err
 	}
 
-	c := newConn(d.Spec, raw, wire, d.KeepAlive, d.IdleTimeout)
-	c.live.flow.roundTrip = time.Since(connected)
-	c.caller = newCaller(c, d)
+	c := newConn(d.Spec, raw, wire, liveness.Config{KeepAlive: d.KeepAlive, IdleTimeout: d.IdleTimeout, KeepSilent: d.KeepSilent}, time.Since(connected))
+	c.caller = newCaller(c, d.MaxReplyBytes)
 	c.out.send(frame{kind: kindGoAway}, nil) // we accept no streams
 	return c, c.start(wire, yamux.Client)
 }
@@ -73,15 +66,7 @@ func (d *Dialer) tlsConfig(host string) (*tls.Config, error) {
 	if d.TLS == nil {
 		return nil, nil
 	}
-	config, err := loadTLS(d.TLS)
-	if err != nil {
-		return nil, route.Permanent(fmt.Errorf("client.Config.TLS: %w", err))
-	}
-	if config.ServerName == "" {
-		config = config.Clone()
-		config.ServerName = host
-	}
-	return config, nil
+	return socket.ClientTLS(d.TLS, "client.Config.TLS", host)
 }
 
 // firstPing ends in a newline, which makes an HTTP server answer, so that it can be recognised.

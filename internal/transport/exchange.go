@@ -10,36 +10,17 @@ import (
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/header"
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
-
-// Mode is what kind of request an exchange carries.
-type Mode uint8
-
-const (
-	// Read may be recalled.
-	Read Mode = iota
-	// Write is never recalled, and is not sent on a connection that may be dead.
-	Write
-	// IdempotentWrite is a Write that a recall ends. A drain lets it finish.
-	IdempotentWrite
-	// Subscription is answered by any number of frames. Only a drain ends it early.
-	Subscription
-)
-
-func (m Mode) isWrite() bool { return m == Write || m == IdempotentWrite }
 
 // Exchange is one request and its reply: Begin, Send, Receive, and in every case End.
 // It may be copied to another goroutine, which then owns it.
 type Exchange struct {
 	conn       *Conn
-	stream     *Stream  // nil until Send, if one has to be opened
-	recalls    *recalls // when it began
-	region     string
-	silences   uint32 // of the connection, that the caller has been told of
-	writing    bool   // it counts as a write in flight
-	mode       Mode
+	stream     *Stream // nil until Send, if one has to be opened
+	use        liveness.Request
 	reserved   bool
 	sent       bool
 	partlySent bool
@@ -58,48 +39,25 @@ type Reply struct {
 
 // Begin waits until the connection can take a request. The request is encoded
 // after that, so that the wait which it asks for is up to date.
-func (x *Exchange) Begin(ctx context.Context, c *Conn, mode Mode, w *Wait) error {
+func (x *Exchange) Begin(ctx context.Context, c *Conn, mode liveness.Mode, w *liveness.Wait) error {
 	*x = Exchange{}
-	x.conn, x.mode, x.silences = c, mode, c.live.silences.Load()
-	c.live.enter()
+	x.conn = c
 	c.active.Add(1)
-	if err := c.Unusable(); err != nil {
+	if err := x.use.Begin(ctx, c.Monitor, mode, w); err != nil {
 		return err
 	}
-	if mode.isWrite() && c.live.silence() > c.live.keepAlive {
-		if err := c.checkAlive(ctx, w.until); err != nil {
-			return err
-		}
-	}
-	x.recalls = c.caller.recalls.Load()
 	var err error
-	if x.stream, err = c.reserve(ctx, mode != Subscription, w); err != nil {
+	if x.stream, err = c.reserve(ctx, mode != liveness.Subscription, w); err != nil {
 		return err
 	}
 	x.reserved, x.reusable = true, true
 	return c.Unusable()
 }
 
-// checkAlive pings the server. A write that was never sent can be retried; one sent on a dead connection cannot.
-func (c *Conn) checkAlive(ctx context.Context, until time.Time) error {
-	timer := time.NewTimer(time.Until(until))
-	defer timer.Stop()
-	select {
-	case <-c.live.ping(false):
-		return nil
-	case <-c.live.nextTrouble():
-		return c.unusableNow()
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return route.ErrOverdue
-	}
-}
-
 // Request returns a buffer with the start of a request, to which its body is appended.
 func (x *Exchange) Request(method string) *Buffer {
 	b := NewBuffer()
-	if x.mode == Subscription {
+	if x.use.Mode == liveness.Subscription {
 		b.Bytes = header.AppendStreamOpen(append(b.Bytes, dialect.FrameStream), method)
 		return b
 	}
@@ -114,12 +72,9 @@ func (x *Exchange) Request(method string) *Buffer {
 }
 
 // Send hands the request to the connection. A recall for the region ends the exchange.
-func (x *Exchange) Send(ctx context.Context, request []byte, region string, w *Wait) (err error) {
-	x.region = region
-	if x.mode.isWrite() {
-		if x.writing = x.conn.live.beginWrite(); !x.writing {
-			return route.ErrSilent
-		}
+func (x *Exchange) Send(ctx context.Context, request []byte, region string, w *liveness.Wait) (err error) {
+	if err := x.use.BeginSend(region); err != nil {
+		return err
 	}
 	if x.stream == nil {
 		x.reserved = false
@@ -130,7 +85,7 @@ func (x *Exchange) Send(ctx context.Context, request []byte, region string, w *W
 	return x.write(ctx, request, w)
 }
 
-func (x *Exchange) write(ctx context.Context, request []byte, w *Wait) (err error) {
+func (x *Exchange) write(ctx context.Context, request []byte, w *liveness.Wait) (err error) {
 	s := x.stream
 	s.seq++
 	x.reusable = false
@@ -140,7 +95,7 @@ func (x *Exchange) write(ctx context.Context, request []byte, w *Wait) (err erro
 		if err != nil || len(request) == 0 {
 			return err
 		}
-		failure := cmp.Or(s.failure(), x.superseded())
+		failure := cmp.Or(s.failure(), x.use.Interruption(false))
 		if x.Begun() {
 			x.partlySent = true // the server has answered without reading it all: too large, say
 			return nil
@@ -148,11 +103,8 @@ func (x *Exchange) write(ctx context.Context, request []byte, w *Wait) (err erro
 		if failure != nil {
 			return failure
 		}
-		if x.conn.live.isSilent() {
-			return route.ErrSilent
-		}
-		if err = s.awaitRoom(ctx, w.until); errors.Is(err, route.ErrOverdue) {
-			err = w.extend(x.conn)
+		if err = s.awaitRoom(ctx, w.Until); errors.Is(err, route.ErrOverdue) {
+			err = w.Extend(x.conn.Monitor)
 		}
 		if err != nil {
 			return err
@@ -175,7 +127,7 @@ func (x *Exchange) Sent() bool { return x.sent && !x.stream.is(refused) }
 // Begun reports whether part of the reply, or of the next frame, has arrived.
 func (x *Exchange) Begun() bool {
 	s := x.stream
-	return s.in.partial() || s.unread.Load() > 0 || x.gotHeader && x.mode != Subscription
+	return s.in.partial() || s.unread.Load() > 0 || x.gotHeader && x.use.Mode != liveness.Subscription
 }
 
 // Receive waits for the reply, or a subscription's next frame. It gives [route.ErrOverdue] at
@@ -183,18 +135,16 @@ func (x *Exchange) Begun() bool {
 // no bound. It gives [route.ErrSilent] once each time the connection falls silent. After either
 // error it can be called again.
 func (x *Exchange) Receive(ctx context.Context, until, limit time.Time) (Reply, error) {
-	w := Wait{until: until, limit: limit}
+	w := liveness.Wait{Until: until, Limit: limit}
 	for {
 		reply, ok, err := x.advance()
 		if ok || err != nil {
 			return reply, err
 		}
 		if x.Begun() {
-			if stalledAt := w.withinLimit(x.stream.stallsAt()); stalledAt.After(w.until) {
-				w.until = stalledAt
-			}
+			w.Cover(x.stream.stallsAt())
 		} else if until.IsZero() { // between a stream's header and its first frame
-			w.until = until
+			w.Until = until
 		}
 		if err := x.await(ctx, &w); err != nil {
 			return Reply{}, err
@@ -203,20 +153,16 @@ func (x *Exchange) Receive(ctx context.Context, until, limit time.Time) (Reply, 
 }
 
 // await returns when the stream or its connection has changed.
-func (x *Exchange) await(ctx context.Context, w *Wait) error {
+func (x *Exchange) await(ctx context.Context, w *liveness.Wait) error {
 	for {
-		if err := x.superseded(); err != nil && !x.Begun() {
+		if err := x.use.Interruption(x.Begun()); err != nil {
 			return err
 		}
-		if n := x.conn.live.silences.Load(); n%2 == 1 && n != x.silences {
-			x.silences = n
-			return route.ErrSilent
-		}
-		err := x.stream.await(ctx, w.until, nil)
+		err := x.stream.await(ctx, w.Until, nil)
 		if !errors.Is(err, route.ErrOverdue) {
 			return err
 		}
-		if err := w.extend(x.conn); err != nil {
+		if err := w.Extend(x.conn.Monitor); err != nil {
 			return err
 		}
 	}
@@ -234,11 +180,11 @@ func (x *Exchange) advance() (Reply, bool, error) {
 		if err != nil {
 			return Reply{}, false, err
 		}
-		if x.mode != Subscription && head.Seq != s.seq {
+		if x.use.Mode != liveness.Subscription && head.Seq != s.seq {
 			return Reply{}, false, fmt.Errorf("%w: the reply to request %d came for request %d", rpc.ErrMalformed, head.Seq, s.seq)
 		}
 		x.gotHeader = true
-		x.headers = x.headers || head.Headers && x.mode == Subscription
+		x.headers = x.headers || head.Headers && x.use.Mode == liveness.Subscription
 		if head.Error != "" {
 			// After some errors the server closes the stream, so it is not reused, and the body is of no interest.
 			return Reply{Failure: head.Error}, true, nil
@@ -250,7 +196,7 @@ func (x *Exchange) advance() (Reply, bool, error) {
 		return Reply{}, false, err
 	}
 	x.gotHeader = !x.headers
-	x.reusable = x.mode != Subscription && !x.partlySent && !s.in.partial()
+	x.reusable = x.use.Mode != liveness.Subscription && !x.partlySent && !s.in.partial()
 	return Reply{Body: body}, true, nil
 }
 
@@ -268,18 +214,12 @@ func (x *Exchange) End() {
 	case x.reserved:
 		<-c.caller.opens
 	}
-	if x.writing {
-		c.live.endWrite(!x.Sent() || x.gotHeader)
-	}
+	x.use.EndSend(!x.Sent() || x.gotHeader)
 	if !x.parked {
 		c.active.Add(-1)
 	}
-	users, peak := c.live.leave()
-	if c.caller.closing.Load() > int64(MaxAbandoned+peak) {
+	if peak := x.use.End(); c.caller.closing.Load() > int64(MaxAbandoned+peak) {
 		c.Drain(errAbandoned)
-	}
-	if why := c.caller.drained.Load(); why != nil && users == 0 {
-		c.Close(why)
 	}
 	*x = Exchange{}
 }

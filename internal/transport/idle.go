@@ -6,7 +6,7 @@ import "time"
 func (c *Conn) recycle(s *Stream) {
 	s.Release()
 	if limit := c.spec.IdleStreamLimit; limit > 0 {
-		s.idleSince = c.live.age()
+		s.idleSince = c.Age()
 		defer c.scheduleSweep()
 	}
 	c.keepIdle(s)
@@ -23,7 +23,7 @@ func (c *Conn) keepIdle(s *Stream) {
 // reusable is false if the server has closed the stream, may be about to, or sent bytes that nobody asked for.
 func (c *Conn) reusable(s *Stream) bool {
 	limit := c.spec.IdleStreamLimit
-	return !s.is(closedThere) && s.unread.Load() == 0 && (limit == 0 || c.live.age()-s.idleSince < limit)
+	return !s.is(closedThere) && s.unread.Load() == 0 && (limit == 0 || c.Age()-s.idleSince < limit)
 }
 
 func (c *Conn) scheduleSweep() {

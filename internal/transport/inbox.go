@@ -3,20 +3,29 @@ package transport
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/punctual/punctual/rpc"
 )
 
-const inboxSize = 32 << 10
+const (
+	inboxSize = 32 << 10
+	// maxPings is how many of the peer's pings are answered in a second.
+	maxPings = 100
+)
 
 // inbox is what yamux reads from. It passes on whole frames only, splitting one
 // that has arrived in part, because yamux locks a stream while it reads its frame.
 type inbox struct {
-	conn     *Conn
-	source   io.Reader
-	buf      []byte
-	ready    []byte    // frames that yamux has yet to read
-	carry    []byte    // the header, or part of it, that the next bytes belong to
+	conn   *Conn
+	source io.Reader
+	buf    []byte
+	ready  []byte // frames that yamux has yet to read
+	carry  []byte // the header, or part of it, that the next bytes belong to
+
+	pingSecond    time.Duration
+	pingsAnswered int // in that second
+
 	arrivals []arrival // the frames put in ready, until their streams are told
 }
 
@@ -42,7 +51,7 @@ func (in *inbox) Read(p []byte) (int, error) {
 		in.arrivals = in.arrivals[:0]
 
 		if err := in.fill(); err != nil {
-			in.conn.lose(err)
+			in.conn.Lose(err)
 			return 0, err
 		}
 	}
@@ -58,7 +67,7 @@ func (in *inbox) fill() error {
 	if n == 0 {
 		return err
 	}
-	in.conn.live.noteRead()
+	in.conn.NoteRead()
 
 	in.ready, in.carry = in.buf[:0], in.carry[:0]
 	rest := in.buf[:carried+n]
@@ -95,7 +104,7 @@ func (in *inbox) fill() error {
 	in.carry = append(in.carry, rest...)
 	in.ready = append(in.ready, fins...)
 	if data > 0 && in.conn.caller != nil {
-		in.conn.live.noteData(data)
+		in.conn.NoteData(data)
 	}
 	return nil
 }
@@ -118,9 +127,9 @@ func (in *inbox) split(f frame, b []byte) frame {
 func (in *inbox) route(f frame) (keep bool, err error) {
 	switch {
 	case f.kind == kindPing && f.flags&flagSYN != 0:
-		in.conn.live.answer(f.length) // yamux would start a goroutine for each
+		in.answerPing(f.length) // yamux would start a goroutine for each
 	case f.kind == kindPing:
-		in.conn.live.pong(f.length)
+		in.conn.Pong(f.length)
 	case f.kind == kindGoAway && f.length != 0:
 		return false, fmt.Errorf("the peer ended the session with yamux error %d", f.length)
 	case f.kind == kindGoAway:
@@ -134,4 +143,14 @@ func (in *inbox) route(f frame) (keep bool, err error) {
 		return true, nil
 	}
 	return false, nil
+}
+
+func (in *inbox) answerPing(id uint32) {
+	if second := in.conn.Age().Truncate(time.Second); second != in.pingSecond {
+		in.pingSecond, in.pingsAnswered = second, 0
+	}
+	if in.pingsAnswered < maxPings {
+		in.pingsAnswered++
+		in.conn.out.send(frame{kind: kindPing, flags: flagACK, length: id}, nil)
+	}
 }

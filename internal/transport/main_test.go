@@ -12,6 +12,7 @@ import (
 
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/header"
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/rpc"
 )
@@ -87,13 +88,13 @@ func call(ctx context.Context, c *Conn, size int) (sent bool, err error) {
 	until := time.Now().Add(time.Hour)
 	var x Exchange
 	defer x.End()
-	if err := x.Begin(ctx, c, Read, Until(until, until)); err != nil {
+	if err := x.Begin(ctx, c, liveness.Read, &liveness.Wait{Until: until, Limit: until}); err != nil {
 		return false, err
 	}
 	request := x.Request("M")
 	defer request.Free()
 	request.extend(size)
-	if err := x.Send(ctx, request.Bytes, "", Until(until, until)); err != nil {
+	if err := x.Send(ctx, request.Bytes, "", &liveness.Wait{Until: until, Limit: until}); err != nil {
 		return x.Sent(), err
 	}
 	_, err = x.Receive(ctx, until, until)

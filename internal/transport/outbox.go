@@ -49,7 +49,7 @@ func (out *outbox) Write(p []byte) (int, error) {
 		f := parseFrame(rest)
 		if !f.valid() {
 			err := fmt.Errorf("this version of yamux wrote an unknown frame: % x", rest[:frameSize])
-			out.conn.lose(err)
+			out.conn.Lose(err)
 			return 0, err
 		}
 		if len(rest) < f.size() {
@@ -79,7 +79,7 @@ func (out *outbox) forward(f frame, body []byte) {
 // each frame to its sending goroutine and wait, for two more switches of goroutine.
 func (out *outbox) send(f frame, body []byte) {
 	if out.backlog.Add(int64(frameSize+len(body))) > backlogCeiling {
-		out.conn.lose(errNotReading)
+		out.conn.Lose(errNotReading)
 		return
 	}
 	out.mu.Lock()
@@ -118,7 +118,7 @@ func (out *outbox) flush() {
 
 		for piece := range slices.Chunk(batch, window) { // in pieces, so that progress shows
 			if _, err := out.sink.Write(piece); err != nil {
-				out.conn.lose(err)
+				out.conn.Lose(err)
 				return
 			}
 			out.sent.Add(int64(len(piece)))

@@ -62,11 +62,11 @@ func (s *Stream) next(maxBytes int) (value codec.Value, ok bool, err error) {
 
 // stallsAt is when a value that has begun counts as stalled, if no more of it arrives.
 func (s *Stream) stallsAt() time.Time {
-	live := s.conn.live
+	age := s.conn.Age()
 	if s.stalledAt == 0 {
-		s.stalledAt = live.age() + live.keepAlive
+		s.stalledAt = age + s.conn.KeepAlive()
 	}
-	return live.started.Add(s.stalledAt)
+	return time.Now().Add(s.stalledAt - age)
 }
 
 // parseHeader reads the value that next has just returned.

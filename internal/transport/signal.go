@@ -11,11 +11,3 @@ func (s signal) notify() {
 	default:
 	}
 }
-
-// clear drops a notification that nobody has taken.
-func (s signal) clear() {
-	select {
-	case <-s:
-	default:
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
@@ -47,10 +48,10 @@ type statusRequest struct {
 // ask makes one attempt at a question of the client's own, unseen by the hooks.
 // It waits for KeepAlive, and for as long as the connection is busy.
 func ask[Reply any](ctx context.Context, c *Conn, method, region string) (answer Reply, err error) {
-	until := time.Now().Add(c.live.keepAlive)
+	until := time.Now().Add(c.KeepAlive())
 	var x Exchange
 	defer x.End()
-	if err := x.Begin(ctx, c, Read, Until(until, time.Time{})); err != nil {
+	if err := x.Begin(ctx, c, liveness.Read, &liveness.Wait{Until: until, Limit: time.Time{}}); err != nil {
 		return answer, err
 	}
 	request := x.Request(method)
@@ -58,7 +59,7 @@ func ask[Reply any](ctx context.Context, c *Conn, method, region string) (answer
 	if request.Bytes, err = codec.Append(request.Bytes, &statusRequest{true, region, region}); err != nil {
 		return answer, err
 	}
-	if err := x.Send(ctx, request.Bytes, "", Until(until, time.Time{})); err != nil {
+	if err := x.Send(ctx, request.Bytes, "", &liveness.Wait{Until: until, Limit: time.Time{}}); err != nil {
 		return answer, err
 	}
 	reply, err := x.Receive(ctx, until, time.Time{})

@@ -64,7 +64,7 @@ func (s *Stream) noteFrame(f frame) {
 	if f.kind == kindData {
 		s.unread.Add(int64(f.length))
 	} else if s.credit.Add(int64(f.length)) > math.MaxInt32 {
-		s.conn.lose(errWindowOverflow)
+		s.conn.Lose(errWindowOverflow)
 	}
 	if f.flags&(flagACK|flagRST) == flagRST && s.is(unacknowledged) {
 		s.refuse()

@@ -20,6 +20,7 @@ import (
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/header"
+	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -116,9 +117,9 @@ func readAhead(role yamuxRole, seed uint64) yamuxRole {
 func startConn(t *testing.T, wire net.Conn, isClient bool, role yamuxRole) *Conn {
 	spec, err := dialect.Of(rpc.Nomad)
 	require.NoError(t, err)
-	c := newConn(spec, wire, wire, time.Minute, time.Hour)
+	c := newConn(spec, wire, wire, liveness.Config{KeepAlive: time.Minute, IdleTimeout: time.Hour}, 0)
 	if isClient {
-		c.caller = newCaller(c, &Dialer{MaxReplyBytes: 1 << 20})
+		c.caller = newCaller(c, 1<<20)
 	} else {
 		c.callee = &callee{maxStreams: 1000}
 	}
@@ -173,12 +174,12 @@ func echo(ctx context.Context, c *Conn, random *rand.Rand) error {
 	until := time.Now().Add(time.Hour)
 	var x Exchange
 	defer x.End()
-	if err := x.Begin(ctx, c, []Mode{Read, Write}[random.IntN(2)], Until(until, until)); err != nil {
+	if err := x.Begin(ctx, c, []liveness.Mode{liveness.Read, liveness.Write}[random.IntN(2)], &liveness.Wait{Until: until, Limit: until}); err != nil {
 		return err
 	}
 	request := x.Request("Echo")
 	defer request.Free()
-	if err := x.Send(ctx, append(request.Bytes, body...), "", Until(until, until)); err != nil || random.IntN(4) == 0 {
+	if err := x.Send(ctx, append(request.Bytes, body...), "", &liveness.Wait{Until: until, Limit: until}); err != nil || random.IntN(4) == 0 {
 		return err
 	}
 	reply, err := x.Receive(ctx, until, until)
@@ -246,7 +247,7 @@ func TestALastReplyCountsWhenYamuxReadsAhead(t *testing.T) {
 
 // The faults that this prevents are too rare to provoke: a race of nanoseconds, and 4 GiB sent on one stream.
 func TestYamuxGetsAFINAfterItsDataAndNoWindowGrowth(t *testing.T) {
-	c := newConn(nil, nil, nil, time.Minute, time.Hour)
+	c := newConn(nil, nil, nil, liveness.Config{KeepAlive: time.Minute, IdleTimeout: time.Hour}, 0)
 	c.streams[1] = newStream(c, 1)
 	sent := frame{kind: kindWindow, stream: 1, length: 9}.append(nil)
 	sent = append(frame{kind: kindData, flags: flagFIN, stream: 1, length: 2}.append(sent), "hi"...)

@@ -1,20 +1,19 @@
-package transport
+package liveness
 
 import "time"
 
 const (
 	// flowGap is the longest gap between reads in one run of replies. Leader checks alone make no run.
 	flowGap = 750 * time.Millisecond
-	// probeAfter is how many bytes of a run are worth a ping.
-	probeAfter = 8 << 10
 	// promptMargin is what a ping may take beyond two round trips, and still not count as held up.
 	promptMargin = 100 * time.Millisecond
 )
 
-// flow tells whether a connection is busy (rule 15): replies keep arriving, and the answer
+// flow tells whether a link is busy (rule 15): replies keep arriving, and the answer
 // to a ping waits behind them. So it asks for pings while replies arrive in bulk.
-// Its times count from the connection's start. The liveness's mutex guards it.
+// Its times count from the link's start. The monitor's mutex guards it.
 type flow struct {
+	bulkBytes  int
 	roundTrip  time.Duration // the shortest seen
 	runStart   time.Duration
 	lastDataAt time.Duration
@@ -30,7 +29,7 @@ func (f *flow) noteData(now time.Duration, n int) (probe bool) {
 	}
 	f.lastDataAt = now
 	f.runBytes += n
-	if probe = f.runBytes-f.probedAt >= probeAfter && now >= f.nextProbe; probe {
+	if probe = f.runBytes-f.probedAt >= f.bulkBytes && now >= f.nextProbe; probe {
 		f.probedAt = f.runBytes
 	}
 	return probe
@@ -47,5 +46,5 @@ func (f *flow) notePong(now, took time.Duration) (heldUp bool) {
 }
 
 func (f *flow) running(now time.Duration) bool {
-	return f.runBytes >= probeAfter && now-f.lastDataAt <= flowGap
+	return f.runBytes >= f.bulkBytes && now-f.lastDataAt <= flowGap
 }

@@ -34,26 +34,25 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{config: &config, spec: spec, region: newRegion()}
-	routing := route.Config{
-		Servers: servers, Discover: config.Discover, Dial: c.dial, Resolve: config.Resolve, Logger: config.Logger, Backoff: config.Backoff,
-		Timeout: config.Timeout, DialTimeout: config.DialTimeout, LeaderCheck: config.LeaderCheck, Rebalance: config.Rebalance,
-	}
-	config.Hooks.hookRouter(&routing)
-	c.engine = &engine.Engine{
-		Router: route.New(routing), Backoff: config.Backoff,
-		Timeout: config.Timeout, Grace: config.Grace, Slack: config.Slack, KeepAlive: config.KeepAlive,
-	}
-	config.Hooks.hookEngine(c.engine, config.Logger)
+	hooks := config.Hooks
+	c.engine = engine.New(engine.Config{
+		Route: route.Config{
+			Servers: servers, Discover: config.Discover, Dial: c.dial, Resolve: config.Resolve, Logger: config.Logger, Backoff: config.Backoff,
+			Timeout: config.Timeout, DialTimeout: config.DialTimeout, LeaderCheck: config.LeaderCheck, Rebalance: config.Rebalance,
+		},
+		Hooks: engine.NewHooks(config.Logger, hooks.Call, hooks.Attempt, hooks.Dial, hooks.Retire, hooks.Move),
+		Grace: config.Grace, Slack: config.Slack, KeepAlive: config.KeepAlive,
+	})
 	return c, nil
 }
 
-func (c *Client) dial(ctx context.Context, addr, host string, timeout time.Duration) (route.Link, error) {
+func (c *Client) dial(ctx context.Context, addr string, listed route.Address, timeout time.Duration) (route.Link, error) {
 	config := c.config
 	dialer := transport.Dialer{
 		Spec: c.spec, Net: config.Dial, TLS: config.TLS, MaxReplyBytes: config.MaxReplyBytes,
 		Timeout: config.DialTimeout, KeepAlive: config.KeepAlive, IdleTimeout: config.IdleTimeout, KeepSilent: config.Timeout,
 	}
-	return dialer.Dial(ctx, addr, host, timeout)
+	return dialer.Dial(ctx, addr, listed.Host, timeout)
 }
 
 // SetServers replaces the list of servers, those that were discovered included. If

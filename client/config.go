@@ -89,17 +89,17 @@ func (c *Config) complete() error {
 		}
 	}
 	return errors.Join(
-		defaults.Fill("client.Config.Timeout", &c.Timeout, 15*time.Second),
-		defaults.Fill("client.Config.Grace", &c.Grace, 5*time.Second),
-		defaults.Fill("client.Config.Slack", &c.Slack, 50*time.Millisecond),
-		defaults.Fill("client.Config.DialTimeout", &c.DialTimeout, 2*time.Second),
-		defaults.Fill("client.Config.KeepAlive", &c.KeepAlive, 3*time.Second),
-		defaults.Fill("client.Config.LeaderCheck", &c.LeaderCheck, time.Second),
-		defaults.Fill("client.Config.IdleTimeout", &c.IdleTimeout, 90*time.Second),
+		defaults.Fill("client.Config.Timeout", &c.Timeout, defaults.Timeout),
+		defaults.Fill("client.Config.Grace", &c.Grace, defaults.Grace),
+		defaults.Fill("client.Config.Slack", &c.Slack, defaults.Slack),
+		defaults.Fill("client.Config.DialTimeout", &c.DialTimeout, defaults.DialTimeout),
+		defaults.Fill("client.Config.KeepAlive", &c.KeepAlive, defaults.KeepAlive),
+		defaults.Fill("client.Config.LeaderCheck", &c.LeaderCheck, defaults.LeaderCheck),
+		defaults.Fill("client.Config.IdleTimeout", &c.IdleTimeout, defaults.IdleTimeout),
 		defaults.Fill("client.Config.Rebalance", &c.Rebalance, 5*time.Minute),
 		defaults.Fill("client.Config.Backoff.Min", &c.Backoff.Min, 0),
 		defaults.Fill("client.Config.Backoff.Max", &c.Backoff.Max, 0),
-		defaults.Fill("client.Config.MaxReplyBytes", &c.MaxReplyBytes, 256<<20),
+		defaults.Fill("client.Config.MaxReplyBytes", &c.MaxReplyBytes, defaults.MaxReplyBytes),
 		defaults.Fill("client.Config.MaxDecodedBytes", &c.MaxDecodedBytes, 0),
 	)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/punctual/punctual/codec"
@@ -13,6 +12,7 @@ import (
 	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/text"
 	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
@@ -107,6 +107,8 @@ func isSecretField(name []byte) bool {
 	return bytes.HasSuffix(name, []byte("Token")) && string(name) != "NextToken" || bytes.Contains(name, []byte("Secret"))
 }
 
+func (x *exchange) LongestWait() time.Duration { return 0 }
+
 func (x *exchange) Region() string { return x.region }
 
 func (x *exchange) Receive(ctx context.Context, until, limit time.Time) error {
@@ -140,13 +142,8 @@ func (x *exchange) Detach() engine.Exchange {
 }
 
 func (x *exchange) serverError(message string) error {
-	const shortestToken = 4 // masking anything shorter would garble the text and protect nothing
 	meaning := x.client.spec.Classify(message)
 	x.mayApply, x.noRegion = !meaning.Refused, meaning.NoRegion
-	for _, token := range append(slices.Clip(x.ownSecrets), x.identity.Token) {
-		if len(token) >= shortestToken {
-			message = strings.ReplaceAll(message, token, "[redacted]")
-		}
-	}
+	message = text.Mask(message, append(slices.Clip(x.ownSecrets), x.identity.Token))
 	return &rpc.ServerError{Message: message, Class: meaning.Class}
 }

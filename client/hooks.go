@@ -2,12 +2,9 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/route"
-	"github.com/punctual/punctual/rpc"
 )
 
 // ErrSuperseded is matched by the Err of an attempt or a dial that the client gave
@@ -77,36 +74,4 @@ type MoveEvent struct {
 	Server string
 	// Reason is for people to read; its wording may change.
 	Reason string
-}
-
-// guarded returns a function that runs hook, if there is one, and logs its panic.
-func guarded[Event any](logger rpc.Logger, hook func(Event)) func(Event) {
-	return func(event Event) {
-		if hook == nil {
-			return
-		}
-		defer func() {
-			if value := recover(); value != nil {
-				logger.Error("a hook panicked", "panic", fmt.Sprint(value))
-			}
-		}()
-		hook(event)
-	}
-}
-
-func (h Hooks) hookRouter(config *route.Config) {
-	dial, retire, move := guarded(config.Logger, h.Dial), guarded(config.Logger, h.Retire), guarded(config.Logger, h.Move)
-	config.OnDial = func(server string, took time.Duration, err error) { dial(DialEvent{server, took, err}) }
-	config.OnRetire = func(server string, err error) { retire(RetireEvent{server, err}) }
-	config.OnMove = func(server, reason string) { move(MoveEvent{server, reason}) }
-}
-
-// hookEngine leaves unused hooks nil, so that a call builds no event for them.
-func (h Hooks) hookEngine(e *engine.Engine, logger rpc.Logger) {
-	if h.Call != nil {
-		e.OnCall = guarded(logger, func(event engine.CallEvent) { h.Call(CallEvent(event)) })
-	}
-	if h.Attempt != nil {
-		e.OnAttempt = guarded(logger, func(event engine.AttemptEvent) { h.Attempt(AttemptEvent(event)) })
-	}
 }

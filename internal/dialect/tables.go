@@ -63,6 +63,7 @@ var consul = Spec{
 	forwardPrefixes: []string{"rpc error making call: ", "rpc error getting client: "},
 	texts: slices.Concat(shared, []row{
 		{"Raft leader not found in server lookup mapping", rpc.ErrNoLeader, refusal},
+		{"No known Consul servers", rpc.ErrUnavailable, refusal},
 		{"Remote DC has no server currently reachable", rpc.ErrUnavailable, refusal},
 		{"please resubmit call for rechunking", rpc.ErrUnavailable, refusal},
 		{"RPC rate limit exceeded", rpc.ErrRateLimited, refusal},

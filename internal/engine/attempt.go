@@ -78,8 +78,19 @@ func (c *Call) connect() *route.Session {
 	if err == nil {
 		return session
 	}
-	switch addr, why := router.LastDial(); {
-	case errors.Is(err, rpc.ErrClosed):
+	if !errors.Is(err, rpc.ErrClosed) {
+		c.noteNoSession()
+	}
+	if c.state.Round.KeepsSuspended && errors.Is(err, route.ErrOverdue) {
+		c.keepIfSuspended()
+	}
+	c.failAttempt(err)
+	return nil
+}
+
+// noteNoSession makes the reason why there is no connection the call's cause.
+func (c *Call) noteNoSession() {
+	switch addr, why := c.engine.Router.LastDial(); {
 	case why != nil:
 		c.server, c.state.Cause = addr, why
 	case c.attempt.suspended:
@@ -87,11 +98,6 @@ func (c *Call) connect() *route.Session {
 	case c.state.Cause == nil:
 		c.state.Cause = errors.New("no server has answered a dial yet")
 	}
-	if c.state.Round.KeepsSuspended && errors.Is(err, route.ErrOverdue) {
-		c.keepIfSuspended()
-	}
-	c.failAttempt(err)
-	return nil
 }
 
 func (c *Call) sendAndReceive(session *route.Session, wasLeaderless bool) {
@@ -126,6 +132,9 @@ func (c *Call) send(session *route.Session, wasLeaderless bool) error {
 	}
 	a.SentAt = time.Now()
 	c.state.ask(&a.Result)
+	if longest := a.exchange.LongestWait(); longest > 0 {
+		a.Wait = min(a.Wait, longest)
+	}
 	if end, ok := c.caller.Deadline(); ok { // a server cannot be told to stop (rule 5)
 		a.Wait = min(a.Wait, max(end.Sub(a.SentAt), 1))
 	}
@@ -168,14 +177,14 @@ func (c *Call) endAttempt(a *attempt) {
 	}
 	a.open = false
 	a.release()
-	if c.engine.OnAttempt == nil {
+	if c.engine.config.Hooks.attempt == nil {
 		return
 	}
-	event := AttemptEvent{Context: c.caller, Method: c.state.Request.Method, Attempt: a.number, Wait: a.Wait, Duration: time.Since(a.start), Err: a.Err}
+	event := attemptEvent{Context: c.caller, Method: c.state.Request.Method, Attempt: a.number, Wait: a.Wait, Duration: time.Since(a.start), Err: a.Err}
 	if a.Session != nil {
 		event.Server = a.Session.Addr
 	}
-	c.engine.OnAttempt(event)
+	c.engine.config.Hooks.attempt(event)
 }
 
 func (a *attempt) release() {

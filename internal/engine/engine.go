@@ -5,41 +5,31 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/internal/route"
-	"github.com/punctual/punctual/retry"
 )
 
-// Engine is what all the calls of one client share. Its settings mean what they do in client.Config.
+// Config configures an [Engine]. A field means what it does in client.Config.
+type Config struct {
+	Route route.Config // without its hooks; the engine shares its Timeout and Backoff
+	Hooks Hooks
+
+	Grace, Slack, KeepAlive time.Duration
+	// WaitsForLiveServer has Timeout bound only the retries of a call that does not block.
+	// An attempt then lasts for as long as its server is alive.
+	WaitsForLiveServer bool
+}
+
+// Engine is what all the calls of one client share.
 type Engine struct {
 	Router *route.Router
 
-	Timeout, Grace, Slack, KeepAlive time.Duration
-	Backoff                          retry.Backoff
-
-	// The hooks may be nil.
-	OnCall    func(CallEvent)
-	OnAttempt func(AttemptEvent)
-
+	config  Config
 	regions regions
 }
 
-// CallEvent converts to client.CallEvent, which describes the fields.
-type CallEvent struct {
-	Context  context.Context
-	Method   string
-	Attempts int
-	Duration time.Duration
-	Err      error
-}
-
-// AttemptEvent converts to client.AttemptEvent, which describes the fields.
-type AttemptEvent struct {
-	Context  context.Context
-	Method   string
-	Server   string
-	Attempt  int
-	Wait     time.Duration
-	Duration time.Duration
-	Err      error
+// New returns an engine with a router of its own, which must be closed.
+func New(config Config) *Engine {
+	config.Hooks.hookRouter(&config.Route)
+	return &Engine{Router: route.New(config.Route), config: config}
 }
 
 // Sleep returns after d, or when the context or the client ends.

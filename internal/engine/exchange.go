@@ -20,6 +20,8 @@ type Exchange interface {
 	Validate() error
 	// Begin waits until the link can take a request.
 	Begin(ctx context.Context, link route.Link, until, limit time.Time) error
+	// LongestWait is the most that this attempt may ask for, or 0 for no limit.
+	LongestWait() time.Duration
 	// Send sends a copy of the request that blocks for wait. With a wait of 0 it has no index.
 	// Unless stale is set, it must not allow a stale answer.
 	Send(ctx context.Context, wait time.Duration, stale bool, until, limit time.Time) error
@@ -50,6 +52,8 @@ type Request struct {
 	Index uint64
 	Wait  time.Duration
 	Stale bool
+	// MayBeQuiet says that a healthy server can hold the request, although it has no Wait.
+	MayBeQuiet bool
 	// Reread says that a change which ends a wait may come with the contents from before it.
 	Reread bool
 }

@@ -90,7 +90,7 @@ func (c *Call) decide(p policy) (done bool, err error) {
 	c.endAttempt(&c.attempt)
 	c.retrying, c.pause = true, 0
 	if step.Action != Retry {
-		c.pause = c.engine.Backoff.Pause(c.state.Failures)
+		c.pause = c.engine.config.Route.Backoff.Pause(c.state.Failures)
 	}
 	if step.Action == AwaitMove && moving {
 		c.pause = max(c.pause, movePatience)
@@ -134,7 +134,7 @@ func (c *Call) beginRoundAfterPause() bool {
 	}
 	c.state.Round = Round{
 		Goal: max(last.Goal, AnyAnswer), NeedsLeader: last.NeedsLeader, Overtime: last.Overtime,
-		Deadline: retry.NewDeadline(now, 0, 0, c.engine.Grace), AfterPause: true,
+		Deadline: retry.NewDeadline(now, 0, 0, c.engine.config.Grace), AfterPause: true,
 	}
 	return true
 }
@@ -147,8 +147,8 @@ func (c *Call) end(err error) error {
 	if err != nil {
 		err = &rpc.Error{Method: method, Server: c.server, Attempts: c.attempts, Outcome: c.state.Outcome, Cause: err}
 	}
-	if c.engine.OnCall != nil {
-		c.engine.OnCall(CallEvent{c.caller, method, c.attempts, time.Since(c.start), err})
+	if c.engine.config.Hooks.call != nil {
+		c.engine.config.Hooks.call(callEvent{c.caller, method, c.attempts, time.Since(c.start), err})
 	}
 	return err
 }

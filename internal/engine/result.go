@@ -40,7 +40,9 @@ type Result struct {
 	SentAt time.Time // zero if the attempt failed before it had a request
 	Wait   time.Duration
 	Stale  bool
-	Trial  bool // it went to another server than the one in use (rule 14)
+	// Blameless marks an error that says nothing of the server, such as a limit on this client's connections.
+	Blameless bool
+	Trial     bool // it went to another server than the one in use (rule 14)
 
 	Region      string
 	RegionState RegionState // with NoPath
@@ -60,6 +62,8 @@ const (
 
 func (r *Result) verdict() Verdict {
 	switch {
+	case r.Blameless:
+		return NoVerdict
 	case r.Kind == NoPath && r.RegionState == RegionInQuestion:
 		return NoPathYet
 	case r.Kind == NoPath && r.RegionState == RegionDown, r.Kind == Dropped, r.is(rpc.ErrUnavailable), r.is(rpc.ErrRateLimited):

@@ -66,6 +66,7 @@ func (x *timerExchange) Decode(context.Context) (*query.Meta, bool, error) {
 	return &query.Meta{Index: 5}, false, nil
 }
 func (x *timerExchange) Region() string                                    { return "" }
+func (x *timerExchange) LongestWait() time.Duration                        { return 0 }
 func (x *timerExchange) Validate() error                                   { return nil }
 func (x *timerExchange) End()                                              {}
 func (x *timerExchange) Outcome() rpc.Outcome                              { return rpc.Unknown }
@@ -75,19 +76,18 @@ func (x *timerExchange) Detach() engine.Exchange                           { ret
 // engineWithFault returns an engine on two servers. The first to be dialled dies after four minutes.
 func engineWithFault(t *testing.T) *engine.Engine {
 	var first sync.Once
-	router := route.New(route.Config{
+	e := engine.New(engine.Config{Grace: 2 * time.Minute, Slack: time.Minute, Route: route.Config{
 		Servers: []route.Address{{Host: "a", Port: "1"}, {Host: "b", Port: "1"}},
-		Dial: func(context.Context, string, string, time.Duration) (route.Link, error) {
+		Dial: func(context.Context, string, route.Address, time.Duration) (route.Link, error) {
 			l := new(timerLink)
 			l.Context, l.end = context.WithCancelCause(context.Background())
 			first.Do(func() { time.AfterFunc(4*time.Minute, func() { l.end(route.ErrLost) }) })
 			return l, nil
 		},
-		DialTimeout: time.Second, LeaderCheck: time.Second, Rebalance: time.Hour, Logger: slog.New(slog.DiscardHandler),
-		OnDial: func(string, time.Duration, error) {}, OnRetire: func(string, error) {}, OnMove: func(string, string) {},
-	})
-	t.Cleanup(router.Close)
-	return &engine.Engine{Router: router, Timeout: time.Minute, Grace: 2 * time.Minute, Slack: time.Minute}
+		Timeout: time.Minute, DialTimeout: time.Second, LeaderCheck: time.Second, Rebalance: time.Hour, Logger: slog.New(slog.DiscardHandler),
+	}})
+	t.Cleanup(e.Router.Close)
+	return e
 }
 
 var fiveMinutePoll = &engine.Request{Kind: rpc.KindQuery, Index: 5, Wait: 5 * time.Minute}

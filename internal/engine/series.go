@@ -59,9 +59,9 @@ func (s *series) outlastsSetback() bool {
 func (s *series) deadline() retry.Deadline {
 	e := s.call.engine
 	if s.phase >= connecting {
-		return retry.NewDeadline(time.Now(), e.Grace, 0, lastTry)
+		return retry.NewDeadline(time.Now(), e.config.Grace, 0, lastTry)
 	}
-	return retry.NewDeadline(time.Now(), 0, 0, e.Timeout)
+	return retry.NewDeadline(time.Now(), 0, 0, e.config.Route.Timeout)
 }
 
 // runRounds runs a round for each phase, until one ends the call.
@@ -77,6 +77,6 @@ func (s *series) runRounds(p policy, next func() Round) error {
 // restAfterError spaces errors out, unless the last call took that long by itself.
 func (s *series) restAfterError(ctx context.Context) {
 	if e := s.call.engine; s.failed && (s.phase < connecting || !s.call.state.Round.Deadline.Reached(time.Now())) {
-		e.Sleep(ctx, max(e.Grace, minErrorInterval))
+		e.Sleep(ctx, max(e.config.Grace, minErrorInterval))
 	}
 }

@@ -17,9 +17,12 @@ func (c *Call) Do(ctx context.Context, e *Engine, req *Request, x Exchange) erro
 
 func (c *Call) beginOnlyRound() {
 	if e, wait := c.engine, c.state.Request.Wait; wait > 0 {
-		c.state.Round = Round{Goal: ChangeOrDeadline, Deadline: retry.NewDeadline(c.start, wait, e.Slack, e.Grace), Overtime: e.Timeout}
+		c.state.Round = Round{Goal: ChangeOrDeadline, Deadline: retry.NewDeadline(c.start, wait, e.config.Slack, e.config.Grace), Overtime: e.config.Route.Timeout}
 	} else { // it is due at once, and Timeout is its whole budget
-		c.state.Round = Round{Goal: AnyAnswer, Deadline: retry.NewDeadline(c.start, 0, 0, e.Timeout)}
+		c.state.Round = Round{Goal: AnyAnswer, Deadline: retry.NewDeadline(c.start, 0, 0, e.config.Route.Timeout)}
+		if e.config.WaitsForLiveServer {
+			c.state.Round.Patience, c.state.Round.Overtime = unlimited, unlimited
+		}
 	}
 }
 

@@ -66,7 +66,7 @@ func (s *Subscription) receive() bool {
 		return true
 	}
 	// A stream that worked has ended any outage, and its next opening gets a new budget.
-	if s.worked || time.Since(a.SentAt) > c.engine.KeepAlive+route.SettledAfter {
+	if s.worked || time.Since(a.SentAt) > c.engine.config.KeepAlive+route.SettledAfter {
 		s.phase = reading
 		c.state.Round, c.state.Cause = s.round(), nil
 	}

@@ -80,7 +80,7 @@ func (c *Call) doubtedKind() route.RequestKind {
 
 // beginTrial reports whether the call may be tried on another server than that of session.
 func (c *Call) beginTrial(session *route.Session) bool {
-	if session.Doubts.Has(c.doubtedKind()) && !session.Leaderless() {
+	if c.trial == nil && session.Doubts.Has(c.doubtedKind()) && !session.Leaderless() {
 		c.trial = c.engine.Router.BeginTrial(session)
 	}
 	return c.trial != nil
@@ -112,7 +112,7 @@ func (c *Call) endTrial(served bool) {
 // firstSilenceCheck is when a read without a reply puts its server in doubt, or zero if it never does.
 func (c *Call) firstSilenceCheck(from time.Time) time.Time {
 	a := &c.attempt
-	if a.Wait > 0 || a.Trial || c.state.Request.Kind == rpc.KindWrite {
+	if a.Wait > 0 || a.Trial || c.state.Request.Kind == rpc.KindWrite || c.state.Request.MayBeQuiet {
 		return time.Time{}
 	}
 	return from.Add(max(route.SilenceLimit-a.Session.Doubts.Silence(c.requestKind()), shortestSilence))

@@ -67,10 +67,10 @@ func (w *Watch) round() Round {
 	switch w.phase {
 	case parked: // with room for all of the server's jitter, an idle round is one request
 		wait := w.call.state.Request.Wait
-		slack := wait/16 + e.Slack
-		round.Goal, round.Deadline = ChangeOrFullWait, retry.NewDeadline(w.call.start, wait, slack, slack+e.Grace)
+		slack := wait/16 + e.config.Slack
+		round.Goal, round.Deadline = ChangeOrFullWait, retry.NewDeadline(w.call.start, wait, slack, slack+e.config.Grace)
 	case outageReported: // there is nothing left to hide, and a server that is merely slow must get its chance
-		round.Patience = e.Timeout
+		round.Patience = e.config.Route.Timeout
 	}
 	return round
 }

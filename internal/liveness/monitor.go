@@ -66,10 +66,10 @@ type Monitor struct {
 	unusable  bool          // it drains or has ended
 }
 
-// New returns the monitor of a link whose first ping took roundTrip. Run [Monitor.Supervise] on it.
-func New(config Config, roundTrip time.Duration) *Monitor {
+// New returns a monitor, on which [Monitor.Supervise] must be run.
+func New(config Config) *Monitor {
 	m := &Monitor{
-		config: config, started: time.Now(), flow: flow{bulkBytes: config.BulkBytes, roundTrip: roundTrip},
+		config: config, started: time.Now(), flow: flow{bulkBytes: config.BulkBytes},
 		used: make(chan struct{}, 1), heard: make(chan struct{}, 1), revived: make(chan struct{}, 1),
 		draining: make(chan struct{}), trouble: make(chan struct{}),
 	}
@@ -83,6 +83,13 @@ func (m *Monitor) Age() time.Duration { return time.Since(m.started) }
 
 // KeepAlive is the setting of that name.
 func (m *Monitor) KeepAlive() time.Duration { return m.config.KeepAlive }
+
+// SetRoundTrip records how long the ping of the link's dial took.
+func (m *Monitor) SetRoundTrip(d time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.flow.roundTrip = d
+}
 
 // NoteRead records that bytes have arrived.
 func (m *Monitor) NoteRead() {

@@ -13,10 +13,12 @@ import (
 type Config struct {
 	Servers  []Address
 	Discover bool
+	// PreferFirst has the router use the first server whenever that is well, and not rebalance.
+	PreferFirst bool
 
-	// Dial connects to addr. Host is the name or address that it was listed under, for TLS.
+	// Dial connects to addr. Listed is the entry of Servers that it stands for.
 	// With an error, the Link means nothing.
-	Dial func(ctx context.Context, addr, host string, timeout time.Duration) (Link, error)
+	Dial func(ctx context.Context, addr string, listed Address, timeout time.Duration) (Link, error)
 	// Resolve looks up a name. Without it, names are dialled as they are.
 	Resolve func(ctx context.Context, host string) ([]string, error)
 

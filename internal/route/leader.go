@@ -28,13 +28,17 @@ func (c *leaderCheck) run() {
 	config := &c.session.router.config
 	// The first question is asked at once, so that later answers have one to be compared with.
 	for {
+		start, pause := time.Now(), config.LeaderCheck
 		if !c.unsupported {
 			c.ask()
+		}
+		if c.failures > 0 { // a question that hung has used up the pause
+			pause -= time.Since(start)
 		}
 		if c.discoveryDue() {
 			c.discover()
 		}
-		if c.unsupported && !config.Discover || !c.session.sleep(config.LeaderCheck) || !c.awaitCalls() {
+		if c.unsupported && !config.Discover || !c.session.sleep(pause) || !c.awaitCalls() {
 			return
 		}
 	}

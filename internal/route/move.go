@@ -14,6 +14,7 @@ const (
 	reasonRebalance  = "spreading the load"
 	reasonNotServing = "the server does not serve calls that another does"
 	reasonNoCheck    = "the server does not say who leads, and another does"
+	reasonReturn     = "the preferred server is well again"
 	reasonRemoved    = "the server was removed from the list"
 )
 
@@ -31,6 +32,8 @@ type move struct {
 func (m *move) candidates(inDialOrder []target) []target {
 	at := slices.IndexFunc(inDialOrder, func(t target) bool { return t.addr == m.from.Addr })
 	switch {
+	case m.reason == reasonReturn:
+		return slices.DeleteFunc(inDialOrder, func(t target) bool { return !t.preferred })
 	case at < 0:
 		return inDialOrder
 	case m.voluntary:
@@ -58,4 +61,23 @@ func (l *moveLimit) allow(now time.Time, backoff retry.Backoff) bool {
 	l.inARow++
 	l.next = now.Add(backoff.Pause(l.inARow))
 	return true
+}
+
+// returnEvery is how often a client that has left its preferred server looks whether that is well again.
+const returnEvery = 5 * time.Second
+
+// returnLimit keeps the client off a preferred server that it left for failing calls. Such a
+// server names the leader like any other, so only going back can show whether it has recovered.
+type returnLimit struct {
+	gap  time.Duration
+	next time.Time
+}
+
+func (l *returnLimit) noteSick(now time.Time) {
+	const longest = 5 * time.Minute
+	if now.Sub(l.next) > longest {
+		l.gap = 0
+	}
+	l.gap = min(max(2*l.gap, AvoidFor), longest)
+	l.next = now.Add(l.gap)
 }

@@ -3,6 +3,7 @@ package route
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,12 +37,13 @@ type Router struct {
 	dialAddr  string
 	moves     moveLimit
 	trial     *Trial // the one under way
+	returns   returnLimit
 	trials    trialLimit
 }
 
 // New neither dials nor looks up names.
 func New(config Config) *Router {
-	r := &Router{config: config, servers: newServerList(config.Servers, config.Resolve != nil)}
+	r := &Router{config: config, servers: newServerList(config)}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.wakeup.Store(newWakeup())
 	return r
@@ -158,6 +160,14 @@ func (r *Router) Leave(s *Session, reason string) bool {
 // HasChoice reports whether there may be more than one server.
 func (r *Router) HasChoice() bool { return r.servers.mayHaveSeveral() }
 
+// AllFailed reports whether every server has failed lately.
+func (r *Router) AllFailed() bool { return r.servers.all(r.servers.hasFailed) }
+
+// AllAmong reports whether addrs has the address of every server.
+func (r *Router) AllAmong(addrs []string) bool {
+	return r.servers.all(func(t target) bool { return slices.Contains(addrs, t.addr) })
+}
+
 // BeginTrial dials another server than that of s. It returns nil if there is none, or if a trial must wait.
 func (r *Router) BeginTrial(s *Session) *Trial {
 	r.mu.Lock()
@@ -204,6 +214,7 @@ func (r *Router) endTrial(t *Trial, move bool) *Session {
 	}
 	r.servers.markFailed(t.From.Addr)
 	r.trials.curedAt = time.Now()
+	r.noteSickLocked(t.From)
 	return r.useLocked(t.session)
 }
 
@@ -215,6 +226,21 @@ func (r *Router) revive(s *Session) {
 		r.stopSearchLocked()
 		r.dialAddr, r.dialErr = "", nil
 		r.wakeLocked(nil)
+	}
+}
+
+func (r *Router) noteSickLocked(s *Session) {
+	if r.servers.isPreferred(s.Addr) {
+		r.returns.noteSick(time.Now())
+	}
+}
+
+// returnToPreferred moves from s if the preferred server names a leader.
+func (r *Router) returnToPreferred(s *Session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.Ready() == s && r.search == nil && !time.Now().Before(r.returns.next) {
+		r.startSearchLocked(&move{from: s, reason: reasonReturn, voluntary: true})
 	}
 }
 
@@ -376,6 +402,9 @@ func (r *Router) adopt(s *search, next *Session) (old *Session, adopted bool) {
 		default:
 			if s.move != nil && !s.move.voluntary {
 				r.servers.markFailed(s.move.from.Addr)
+			}
+			if s.move != nil && s.move.reason == ReasonBehind {
+				r.noteSickLocked(s.move.from)
 			}
 			old = r.useLocked(next)
 		}

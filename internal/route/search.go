@@ -114,7 +114,7 @@ func (s *search) start(key string, work func() (*Session, error)) bool {
 func (s *search) dial(t target) (*Session, error) {
 	r, start := s.router, time.Now()
 	timeout := r.servers.dialTimeout(t.addr, r.config.DialTimeout, r.config.Timeout)
-	link, err := r.config.Dial(s.ctx, t.addr, t.listed.Host, timeout)
+	link, err := r.config.Dial(s.ctx, t.addr, t.listed, timeout)
 	if err != nil && s.ctx.Err() != nil {
 		err = errNoLongerNeeded
 	} else {

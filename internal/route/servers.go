@@ -3,8 +3,6 @@ package route
 import (
 	"maps"
 	"math/rand/v2"
-	"net"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -17,26 +15,25 @@ const (
 	AvoidFor = 30 * time.Second
 )
 
-// Address is a server's host and port. The transport gives each server one spelling, so that it can be a key.
-type Address struct{ Host, Port string }
-
-func (a Address) String() string { return net.JoinHostPort(a.Host, a.Port) }
-
-func (a Address) isName() bool {
-	_, err := netip.ParseAddr(a.Host)
-	return err != nil
-}
-
 // target is one address to dial.
 type target struct {
 	addr string
 	// listed is the entry that it came from: itself, or a name that resolves to it.
-	listed Address
+	listed    Address
+	preferred bool
+}
+
+func (t target) rank() int {
+	if t.preferred {
+		return 0
+	}
+	return 1
 }
 
 // serverList is all that the client knows of where servers are. It is safe for concurrent use.
 type serverList struct {
-	resolves bool // whether names are looked up, or dialled as they are
+	prefersFirst bool
+	resolves     bool // whether names are looked up, or dialled as they are
 
 	mu         sync.Mutex
 	given      []Address
@@ -46,8 +43,11 @@ type serverList struct {
 	timeouts   map[string]time.Duration // of the last dial, if that timed out
 }
 
-func newServerList(given []Address, resolves bool) *serverList {
-	return &serverList{resolves: resolves, given: given, resolved: map[Address][]string{}, failedAt: map[string]time.Time{}, timeouts: map[string]time.Duration{}}
+func newServerList(config Config) *serverList {
+	return &serverList{
+		prefersFirst: config.PreferFirst, resolves: config.Resolve != nil, given: config.Servers,
+		resolved: map[Address][]string{}, failedAt: map[string]time.Time{}, timeouts: map[string]time.Duration{},
+	}
 }
 
 func (l *serverList) replace(given []Address) (changed bool) {
@@ -115,7 +115,7 @@ func (l *serverList) targets() []target {
 		}
 		for _, addr := range addrs {
 			if !slices.ContainsFunc(targets, func(t target) bool { return t.addr == addr }) {
-				targets = append(targets, target{addr, listed})
+				targets = append(targets, target{addr, listed, l.prefersFirst && listed == l.given[0]})
 			}
 		}
 	}
@@ -126,13 +126,30 @@ func (l *serverList) has(addr string) bool {
 	return slices.ContainsFunc(l.targets(), func(t target) bool { return t.addr == addr })
 }
 
+// all reports whether there are targets, and each passes the test.
+func (l *serverList) all(test func(target) bool) bool {
+	targets := l.targets()
+	return len(targets) > 0 && !slices.ContainsFunc(targets, func(t target) bool { return !test(t) })
+}
+
+func (l *serverList) hasFailed(t target) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.failedAt[t.addr]) <= AvoidFor
+}
+
+func (l *serverList) isPreferred(addr string) bool {
+	return slices.ContainsFunc(l.targets(), func(t target) bool { return t.preferred && t.addr == addr })
+}
+
 // mayHaveSeveral reports whether there may be another server to move to.
 func (l *serverList) mayHaveSeveral() bool { return len(l.targets()) > 1 || len(l.names()) > 0 }
 
-// inDialOrder is the targets at random, but those that failed lately last, the latest of all at the end.
+// inDialOrder is the targets at random, but the preferred first and those that failed lately last, the latest of all at the end.
 func (l *serverList) inDialOrder() []target {
 	targets := l.targets()
 	rand.Shuffle(len(targets), func(i, j int) { targets[i], targets[j] = targets[j], targets[i] })
+	slices.SortStableFunc(targets, func(a, b target) int { return a.rank() - b.rank() })
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	maps.DeleteFunc(l.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > AvoidFor })

@@ -71,7 +71,12 @@ func (s *Session) run() {
 	defer context.AfterFunc(r.ctx, func() { s.Link.Close(rpc.ErrClosed) })()
 	r.workers.Go((&leaderCheck{session: s}).run)
 
-	for s.sleep(r.config.Rebalance) && s.sleep(rand.N(r.config.Rebalance)) {
+	for r.config.PreferFirst && s.sleep(returnEvery) {
+		if !r.servers.isPreferred(s.Addr) {
+			r.returnToPreferred(s)
+		}
+	}
+	for !r.config.PreferFirst && s.sleep(r.config.Rebalance) && s.sleep(rand.N(r.config.Rebalance)) {
 		s.rebalance()
 	}
 	r.drop(s)

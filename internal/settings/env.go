@@ -30,11 +30,8 @@ func ServersFromEnv() []string {
 	return strings.FieldsFunc(Env(serversVar), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
-// TLSFromEnv reads the TLS variables that both products have, under prefix.
-// Any sign of TLS without a CA is an error, so that a token meant for an
-// encrypted connection is never sent over a plain one. addrVar names the
-// variable that holds the HTTP API's address.
-func TLSFromEnv(prefix, addrVar string) (credentials.TLS, error) {
+// TLSFiles reads the TLS variables that both products have, under prefix.
+func TLSFiles(prefix string) (credentials.TLS, error) {
 	files := credentials.TLS{
 		CAFile:     cmp.Or(Env(prefix+"_CACERT"), Env(prefix+"_CAPATH")),
 		CertFile:   Env(prefix + "_CLIENT_CERT"),
@@ -44,8 +41,16 @@ func TLSFromEnv(prefix, addrVar string) (credentials.TLS, error) {
 	if files.KeyFile != "" && files.CertFile == "" {
 		return credentials.TLS{}, fmt.Errorf("%[1]s_CLIENT_KEY is set, but %[1]s_CLIENT_CERT is not", prefix)
 	}
-	if files.CAFile != "" {
-		return files, nil
+	return files, nil
+}
+
+// TLSFromEnv is TLSFiles for the RPC port. Any sign of TLS without a CA is an error, so that
+// a token meant for an encrypted connection is never sent over a plain one. addrVar names the
+// variable that holds the HTTP API's address.
+func TLSFromEnv(prefix, addrVar string) (credentials.TLS, error) {
+	files, err := TLSFiles(prefix)
+	if err != nil || files.CAFile != "" {
+		return files, err
 	}
 	var sign string
 	switch ssl, _ := strconv.ParseBool(Env(prefix + "_HTTP_SSL")); {

@@ -51,7 +51,7 @@ func (a *Acceptor) Accept(ctx context.Context, raw net.Conn) (*Conn, error) {
 		hangUp(raw)
 		return nil, err
 	}
-	c := newConn(a.Spec, raw, wire, liveness.Config{KeepAlive: clientKeepAlive}, 0)
+	c := newConn(a.Spec, raw, wire, liveness.Config{KeepAlive: clientKeepAlive})
 	c.callee = &callee{maxStreams: a.MaxStreams}
 	c.Enter() // a server never closes a connection for being idle
 	return c, c.start(wire, yamux.Server)

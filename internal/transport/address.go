@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/punctual/punctual/internal/dialect"
@@ -51,27 +49,9 @@ func parseAddress(text string, spec *dialect.Spec) (route.Address, error) {
 			host = host[1 : len(host)-1]
 		}
 	}
-	number, err := strconv.ParseUint(port, 10, 16)
-	if err != nil || number == 0 {
-		return route.Address{}, fmt.Errorf("%q: the port is not a number from 1 to 65535", text)
+	addr, err := route.NewAddress(host, port)
+	if err != nil {
+		return addr, fmt.Errorf("%q: %w", text, err)
 	}
-	port = strconv.FormatUint(number, 10)
-
-	if ip, err := netip.ParseAddr(host); err == nil {
-		return route.Address{Host: ip.Unmap().String(), Port: port}, nil
-	}
-	host = strings.ToLower(host)
-	if !isHostName(host) {
-		return route.Address{}, fmt.Errorf("%q: the host is neither a name nor an IP address", text)
-	}
-	return route.Address{Host: host, Port: port}, nil
-}
-
-func isHostName(host string) bool {
-	for label := range strings.SplitSeq(strings.TrimSuffix(host, "."), ".") {
-		if label == "" || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
-			return false
-		}
-	}
-	return strings.Trim(host, "0123456789.") != "" // else it is a mistyped IP address, or a bare port
+	return addr, nil
 }

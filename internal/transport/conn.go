@@ -42,13 +42,13 @@ type Conn struct {
 }
 
 // newConn returns a connection that is not yet started. It fills in the functions of config.
-func newConn(spec *dialect.Spec, raw, wire net.Conn, config liveness.Config, roundTrip time.Duration) *Conn {
+func newConn(spec *dialect.Spec, raw, wire net.Conn, config liveness.Config) *Conn {
 	c := &Conn{spec: spec, streams: map[uint32]*Stream{}}
 	c.out = newOutbox(c, wire)
 	config.BulkBytes, config.Wake, config.Check = bulkBytes, c.wakeStreams, c.checkOpens
 	config.Ping = func(id uint32) { c.out.send(frame{kind: kindPing, flags: flagSYN, length: id}, nil) }
 	config.Shut = func(reset bool) { socket.Close(raw, reset && c.caller != nil) }
-	c.Monitor = liveness.New(config, roundTrip)
+	c.Monitor = liveness.New(config)
 	return c
 }
 

@@ -56,7 +56,8 @@ func (d *Dialer) Dial(ctx context.Context, addr, host string, timeout time.Durat
 		return nil, err
 	}
 
-	c := newConn(d.Spec, raw, wire, liveness.Config{KeepAlive: d.KeepAlive, IdleTimeout: d.IdleTimeout, KeepSilent: d.KeepSilent}, time.Since(connected))
+	c := newConn(d.Spec, raw, wire, liveness.Config{KeepAlive: d.KeepAlive, IdleTimeout: d.IdleTimeout, KeepSilent: d.KeepSilent})
+	c.SetRoundTrip(time.Since(connected))
 	c.caller = newCaller(c, d.MaxReplyBytes)
 	c.out.send(frame{kind: kindGoAway}, nil) // we accept no streams
 	return c, c.start(wire, yamux.Client)

@@ -117,7 +117,7 @@ func readAhead(role yamuxRole, seed uint64) yamuxRole {
 func startConn(t *testing.T, wire net.Conn, isClient bool, role yamuxRole) *Conn {
 	spec, err := dialect.Of(rpc.Nomad)
 	require.NoError(t, err)
-	c := newConn(spec, wire, wire, liveness.Config{KeepAlive: time.Minute, IdleTimeout: time.Hour}, 0)
+	c := newConn(spec, wire, wire, liveness.Config{KeepAlive: time.Minute, IdleTimeout: time.Hour})
 	if isClient {
 		c.caller = newCaller(c, 1<<20)
 	} else {
@@ -247,7 +247,7 @@ func TestALastReplyCountsWhenYamuxReadsAhead(t *testing.T) {
 
 // The faults that this prevents are too rare to provoke: a race of nanoseconds, and 4 GiB sent on one stream.
 func TestYamuxGetsAFINAfterItsDataAndNoWindowGrowth(t *testing.T) {
-	c := newConn(nil, nil, nil, liveness.Config{KeepAlive: time.Minute, IdleTimeout: time.Hour}, 0)
+	c := newConn(nil, nil, nil, liveness.Config{KeepAlive: time.Minute, IdleTimeout: time.Hour})
 	c.streams[1] = newStream(c, 1)
 	sent := frame{kind: kindWindow, stream: 1, length: 9}.append(nil)
 	sent = append(frame{kind: kindData, flags: flagFIN, stream: 1, length: 2}.append(sent), "hi"...)

@@ -1,0 +1,143 @@
+package httpapi
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/punctual/punctual/internal/liveness"
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/socket"
+)
+
+// conn is one HTTP/1.1 connection. An [http.Transport]'s own pool will not do: when a connection
+// fails it sends a GET again by itself, with the whole wait, and it cannot reset a socket.
+type conn struct {
+	*http.ClientConn
+	socket    *watchedSocket
+	idleSince time.Time
+}
+
+func (c *conn) close(reset bool) {
+	c.socket.shut(reset) // first, since TLS would block to send its closing alert
+	c.Close()
+}
+
+// watchedSocket tells its link of every read, and counts writes, which shows whether a request was sent.
+type watchedSocket struct {
+	net.Conn
+	monitor *liveness.Monitor
+
+	mu           sync.Mutex
+	written      int64
+	closed       bool
+	carriesWrite bool // that has had no reply
+}
+
+func (s *watchedSocket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if n > 0 {
+		s.monitor.NoteRead()
+		s.monitor.NoteData(n)
+	}
+	return n, err
+}
+
+func (s *watchedSocket) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	closed := s.closed
+	if !closed {
+		s.written++
+	}
+	s.mu.Unlock()
+	if closed {
+		return 0, net.ErrClosed
+	}
+	return s.Conn.Write(p)
+}
+
+// Close is how net/http gives a request up. A write's unsent bytes must go with it (rule 10).
+func (s *watchedSocket) Close() error {
+	s.mu.Lock()
+	reset := s.carriesWrite
+	s.mu.Unlock()
+	s.shut(reset)
+	return nil
+}
+
+func (s *watchedSocket) setCarriesWrite(carries bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.carriesWrite = carries
+}
+
+func (s *watchedSocket) shut(reset bool) {
+	s.mu.Lock()
+	closed := s.closed
+	s.closed = true
+	s.mu.Unlock()
+	if !closed {
+		socket.Close(s.Conn, reset)
+	}
+}
+
+func (s *watchedSocket) writes() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.written
+}
+
+// openConn dials. If the server refuses, or fails TLS for good, the link is lost.
+func (l *link) openConn(ctx context.Context) (*conn, error) {
+	config, network := l.cluster.transport.config, "tcp"
+	if l.endpoint.isSocket() {
+		network = "unix"
+	}
+	raw, err := socket.Connect(ctx, config.Dial, network, l.addr, config.DialTimeout)
+	if err != nil {
+		if ctx.Err() == nil {
+			l.LoseAfterWrites(err)
+		}
+		return nil, err
+	}
+	c := &conn{socket: &watchedSocket{Conn: raw, monitor: l.Monitor}}
+	if c.ClientConn, err = l.speakHTTP(ctx, c.socket); err != nil {
+		c.socket.shut(false)
+		if route.IsPermanent(err) {
+			l.LoseAfterWrites(errors.New(err.Error())) // another server may do
+		}
+		return nil, err
+	}
+	return c, l.addConn(c)
+}
+
+func (l *link) speakHTTP(ctx context.Context, wire net.Conn) (*http.ClientConn, error) {
+	scheme := "http"
+	if l.endpoint.secure {
+		config, err := socket.ClientTLS(l.cluster.transport.tlsConfig, "httpapi.Config.TLS", l.endpoint.Host)
+		if err != nil {
+			return nil, err
+		}
+		config = config.Clone()
+		config.NextProtos = []string{"http/1.1"}
+		secure := tls.Client(wire, config)
+		if err := secure.HandshakeContext(ctx); err != nil {
+			return nil, explain(ctx, err)
+		}
+		scheme, wire = "https", secure
+	}
+	return wrapper.NewClientConn(context.WithValue(ctx, wireKey{}, wire), scheme, "server:1")
+}
+
+type wireKey struct{}
+
+// wrapper makes an HTTP connection of the one in the context. It never dials, and keeps no state.
+var wrapper = &http.Transport{DialContext: wireOf, DialTLSContext: wireOf, Protocols: onlyHTTP1(), MaxResponseHeaderBytes: 1 << 20}
+
+func wireOf(ctx context.Context, _, _ string) (net.Conn, error) {
+	return ctx.Value(wireKey{}).(net.Conn), nil
+}

@@ -1,0 +1,102 @@
+package httpapi
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/punctual/punctual/internal/route"
+)
+
+// endpoint is where one server's API is.
+type endpoint struct {
+	route.Address // of a socket file, if it has no port
+	secure        bool
+	prefix        string // escaped, and with no slash at its end
+}
+
+func (e endpoint) isSocket() bool { return e.Port == "" }
+
+// url returns the address of an API path, which is escaped already.
+func (e endpoint) url(path, query string) *url.URL {
+	u := &url.URL{Scheme: "http", Host: e.String(), RawPath: e.prefix + path, RawQuery: query}
+	u.Path, _ = url.PathUnescape(u.RawPath) // both parts came from EscapedPath
+	if e.secure {
+		u.Scheme = "https"
+	}
+	if e.isSocket() {
+		u.Host = "localhost"
+	} else if e.Port == defaultPort(e.secure) {
+		u.Host = strings.TrimSuffix(u.Host, ":"+e.Port)
+	}
+	return u
+}
+
+func defaultPort(secure bool) string {
+	if secure {
+		return "443"
+	}
+	return "80"
+}
+
+// endpointOf returns the scheme, host and port of u, in their one spelling.
+func endpointOf(u *url.URL) (e endpoint, err error) {
+	if u.Scheme != "http" && u.Scheme != "https" {
+		return e, fmt.Errorf("the scheme is %q, not http or https", u.Scheme)
+	}
+	e.secure = u.Scheme == "https"
+	e.Address, err = route.NewAddress(u.Hostname(), cmp.Or(u.Port(), defaultPort(e.secure)))
+	return e, err
+}
+
+// parseServers drops duplicates. Its errors quote no address, since a URL can hold a password or a token.
+func parseServers(texts []string) ([]endpoint, error) {
+	var servers []endpoint
+	for i, text := range texts {
+		e, err := parseServer(strings.TrimSpace(text))
+		switch {
+		case err != nil:
+		case slices.Contains(servers, e):
+			continue
+		case slices.ContainsFunc(servers, func(o endpoint) bool { return !o.isSocket() && !e.isSocket() && o.secure != e.secure }):
+			err = errors.New("http and https are mixed, so a token meant for TLS could be sent without it")
+		case slices.ContainsFunc(servers, func(o endpoint) bool { return o.Address == e.Address }):
+			err = errors.New("its host and port are listed already, with another path")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("httpapi.Config.Servers[%d]: %w", i, err)
+		}
+		servers = append(servers, e)
+	}
+	return servers, nil
+}
+
+func parseServer(text string) (e endpoint, err error) {
+	scheme, rest, ok := strings.Cut(text, "://")
+	switch {
+	case text == "":
+		return e, errors.New("the address is empty")
+	case !ok:
+		return e, errors.New("the address has no scheme; write it as http://host:port, https://host:port or unix:///path")
+	case strings.EqualFold(scheme, "unix") && rest != "":
+		return endpoint{Address: route.Address{Host: rest}}, nil
+	case strings.Contains(rest, "://"):
+		return e, errors.New("this is a list; give each address on its own")
+	}
+	u, err := url.Parse(text)
+	switch {
+	case err != nil:
+		return e, errors.New("this is not a URL of the form http://host:port")
+	case u.User != nil:
+		return e, errors.New("an address has no user name; give credentials to the client that makes the requests")
+	case u.RawQuery != "" || u.Fragment != "":
+		return e, errors.New("an address has no query and no fragment")
+	}
+	e, err = endpointOf(u)
+	// People copy addresses from API calls and from the browser.
+	e.prefix = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/v1"), "/ui")
+	return e, err
+}

@@ -1,0 +1,92 @@
+package httpapi
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/punctual/punctual/internal/liveness"
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/socket"
+)
+
+// bulkBytes is how many bytes of replies are worth a ping, which here is a request of its own.
+const bulkBytes = 256 << 10
+
+// link is the [route.Link] of one address: all the connections to it, which live and fail together.
+type link struct {
+	*liveness.Monitor
+	cluster  *cluster
+	endpoint endpoint
+	addr     string // one of the endpoint's addresses
+	workers  sync.WaitGroup
+	pings    chan uint32   // the latest that is due
+	dials    chan struct{} // one for each in flight
+
+	// Each has a connection of its own, which is kept open. At a server's limit on connections a new one
+	// would be refused, and a leader question that an agent forwards to a frozen leader must not hold up a ping.
+	pinger, leaderProbe probe
+
+	mu      sync.Mutex
+	conns   map[*conn]struct{} // all that are open; nil once the link has ended
+	idle    []*conn            // the longest idle first
+	sweeper *time.Timer
+	woken   chan struct{}
+	lastCut cut
+}
+
+// dial returns a link whose server has answered a ping.
+func (c *cluster) dial(ctx context.Context, addr string, listed route.Address, timeout time.Duration) (route.Link, error) {
+	config := c.transport.config
+	l := &link{
+		cluster: c, endpoint: c.endpoints[listed], addr: addr, conns: map[*conn]struct{}{},
+		pings: make(chan uint32, 1), dials: make(chan struct{}, maxDials), woken: make(chan struct{}),
+	}
+	l.Monitor = liveness.New(liveness.Config{
+		KeepAlive: config.KeepAlive, IdleTimeout: config.IdleTimeout, KeepSilent: config.Timeout, BulkBytes: bulkBytes,
+		Ping: l.queuePing, Wake: l.wake, Shut: l.shut,
+	})
+
+	ctx, cancel := socket.WithTimeout(ctx, config.DialTimeout, timeout)
+	defer cancel()
+	if err := l.firstPing(ctx); err != nil {
+		l.Close(err)
+		return nil, err
+	}
+	l.workers.Go(l.Supervise)
+	l.workers.Go(l.sendPings)
+	return l, nil
+}
+
+// Wait returns once the link has ended and its goroutines with it.
+func (l *link) Wait() { l.workers.Wait() }
+
+// Peers has none to give: the cluster lists RPC addresses.
+func (l *link) Peers(context.Context) ([]route.Address, error) { return nil, nil }
+
+// nextWake is closed when the requests on the link should look at its state again.
+func (l *link) nextWake() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.woken
+}
+
+func (l *link) wake() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.woken)
+	l.woken = make(chan struct{})
+}
+
+func (l *link) shut(reset bool) {
+	l.mu.Lock()
+	conns := l.conns
+	l.conns, l.idle = nil, nil
+	if l.sweeper != nil {
+		l.sweeper.Stop()
+	}
+	l.mu.Unlock()
+	for c := range conns {
+		c.close(reset)
+	}
+}

@@ -1,0 +1,102 @@
+package httpapi
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/punctual/punctual/rpc"
+)
+
+// roundTrip is one request on one connection. It runs on a goroutine of its own, so that
+// an attempt can stop waiting and wait again. That goroutine ends with the connection.
+type roundTrip struct {
+	conn          *conn
+	start         time.Time
+	wait          time.Duration
+	writtenBefore int64
+	progress      atomic.Int64 // since start, when the last part of the reply came; 0 until its header has
+
+	done  chan struct{} // the fields below are set before it is closed
+	reply *http.Response
+	body  []byte
+	open  bool // the reply is a stream, whose body has not been read
+	err   error
+}
+
+// startRoundTrip reads the whole reply, so that one which is cut short can be retried, unless it is a stream.
+func startRoundTrip(c *conn, req *http.Request, wait time.Duration, stream bool, maxBytes int) *roundTrip {
+	t := &roundTrip{conn: c, start: time.Now(), wait: wait, writtenBefore: c.socket.writes(), done: make(chan struct{})}
+	go func() {
+		defer close(t.done)
+		if t.reply, t.err = c.RoundTrip(req); t.err != nil {
+			return
+		}
+		t.noteProgress()
+		if t.open = stream && t.reply.StatusCode < http.StatusBadRequest; !t.open {
+			t.err = t.readBody(maxBytes, req.Method != http.MethodHead)
+		}
+	}()
+	return t
+}
+
+func (t *roundTrip) readBody(maxBytes int, hasBody bool) error {
+	source := t.reply.Body
+	defer source.Close()
+	var body bytes.Buffer
+	size := t.reply.ContentLength
+	if !hasBody || size <= int64(maxBytes) {
+		var err error
+		if size, err = body.ReadFrom(io.LimitReader(progressReader{source, t}, int64(maxBytes)+1)); err != nil {
+			return err
+		}
+	}
+	if size > int64(maxBytes) {
+		t.conn.socket.shut(false) // or closing the body might read on
+		return fmt.Errorf("%w: the reply has more than %d bytes; see httpapi.Config.MaxReplyBytes", rpc.ErrTooLarge, maxBytes)
+	}
+	t.body, t.reply.Body = body.Bytes(), io.NopCloser(&body)
+	return nil
+}
+
+type progressReader struct {
+	io.Reader
+	trip *roundTrip
+}
+
+func (r progressReader) Read(p []byte) (int, error) {
+	defer r.trip.noteProgress()
+	return r.Reader.Read(p)
+}
+
+func (t *roundTrip) noteProgress() { t.progress.Store(int64(max(time.Since(t.start), 1))) }
+
+func (t *roundTrip) begun() bool { return t.progress.Load() != 0 }
+
+func (t *roundTrip) lastProgress() time.Time { return t.start.Add(time.Duration(t.progress.Load())) }
+
+// wrote reports whether any byte was handed to the socket.
+func (t *roundTrip) wrote() bool { return t.conn.socket.writes() != t.writtenBefore }
+
+func (t *roundTrip) succeeded() bool {
+	select {
+	case <-t.done:
+		return t.err == nil
+	default:
+		return false
+	}
+}
+
+// mayHaveBeenCut reports whether a poll ended as it would if a load balancer had run out of patience.
+func (t *roundTrip) mayHaveBeenCut() bool {
+	if t.wait == 0 {
+		return false
+	}
+	if t.err != nil {
+		return !t.begun()
+	}
+	return t.reply.StatusCode == http.StatusGatewayTimeout || t.reply.StatusCode == http.StatusBadGateway
+}

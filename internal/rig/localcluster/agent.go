@@ -1,122 +1,70 @@
 package localcluster
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/punctual/punctual/internal/rig/child"
 )
 
-// consulToken is the management token of every Consul cluster with ACLs.
-const consulToken = "00000000-0000-4000-8000-000000000001"
+// AddAgent starts a Consul client agent, and waits until it has joined. extra is HCL for it alone.
+// The agent is not one of [Cluster.Servers].
+func (c *Cluster) AddAgent(ctx context.Context, extra string) (*Server, error) {
+	if c.cfg.Product != Consul {
+		return nil, errors.New("localcluster: only Consul has agents here, since Nomad's client probes cloud metadata addresses")
+	}
+	agent, err := c.startAgent(extra)
+	if err != nil {
+		return nil, err
+	}
+	return agent, c.until(ctx, agent.Name+" to join", func(ctx context.Context) error { return c.agentJoined(ctx, agent) })
+}
 
-// configure writes the server's configuration and sets the command that runs it.
-func (c *Cluster) configure(s *Server, peers []*Server) error {
-	flag, hcl := "-config", c.nomadConfig
-	if c.cfg.Product == Consul {
-		flag, hcl = "-config-file", c.consulConfig
-	}
-	s.command = child.Command{
-		Path: c.cfg.Binary,
-		Args: []string{"agent"},
-		Log:  filepath.Join(c.dir, s.Name+".log"),
-		// The user's own settings must not point these servers at a real cluster.
-		Env: slices.DeleteFunc(os.Environ(), func(v string) bool {
-			return strings.HasPrefix(v, "NOMAD_") || strings.HasPrefix(v, "CONSUL_") || strings.HasPrefix(v, "VAULT_")
-		}),
-	}
-	for i, text := range []string{hcl(s, peers), c.cfg.Extra} {
-		if text == "" {
-			continue
+func (c *Cluster) startAgent(extra string) (agent *Server, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	agent = &Server{Name: fmt.Sprintf("agent-%d", len(c.agents)+1)}
+	for _, port := range []*int{&agent.ports.http, &agent.ports.gossip} {
+		if *port, err = c.ports.Take(); err != nil {
+			return nil, err
 		}
-		path := filepath.Join(c.dir, fmt.Sprintf("%s.%d.hcl", s.Name, i))
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			return err
+	}
+	agent.HTTP, agent.Gossip = child.Loopback(agent.ports.http), child.Loopback(agent.ports.gossip)
+	agent.URL = c.cfg.url(agent.HTTP)
+	if err := c.configure(agent, c.servers, extra); err != nil {
+		return nil, err
+	}
+	c.agents = append(c.agents, agent)
+	return agent, agent.Restart()
+}
+
+// Agents returns all client agents, up or not, in the order they were added.
+func (c *Cluster) Agents() []*Server {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.agents)
+}
+
+func (s *Server) isAgent() bool { return s.RPC == "" }
+
+func (c *Cluster) agentsJoined(ctx context.Context) (err error) {
+	for _, agent := range c.Agents() {
+		if agent.Up() {
+			err = errors.Join(err, c.agentJoined(ctx, agent))
 		}
-		s.command.Args = append(s.command.Args, flag, path)
+	}
+	return err
+}
+
+// agentJoined asks the agent itself, which proves that it reaches the leader. A session needs the check that it looks for.
+func (c *Cluster) agentJoined(ctx context.Context, agent *Server) error {
+	type check struct{ CheckID, Status string }
+	var checks []check
+	err := c.get(ctx, agent, "/v1/health/node/"+agent.Name, &checks)
+	if !slices.Contains(checks, check{"serfHealth", "passing"}) {
+		return errors.Join(fmt.Errorf("%s is not healthy", agent.Name), err)
 	}
 	return nil
-}
-
-func (c *Cluster) nomadConfig(s *Server, peers []*Server) string {
-	if c.cfg.Join != nil {
-		peers = slices.Concat(peers, c.cfg.Join.Servers())
-	}
-	hcl := fmt.Sprintf(`name = %q
-region = %q
-data_dir = %q
-bind_addr = "127.0.0.1"
-ports { http = %d, rpc = %d, serf = %d }
-advertise { http = %q, rpc = %q, serf = %q }
-disable_update_check = true
-server {
-  enabled = true
-  bootstrap_expect = %d
-  num_schedulers = 1
-  heartbeat_grace = "1h"
-  server_join { retry_join = %s, retry_interval = "1s" }
-}
-consul { address = %q, auto_advertise = false, server_auto_join = false, client_auto_join = false }
-limits { rpc_max_conns_per_client = 0 }
-autopilot { cleanup_dead_servers = false, server_stabilization_time = "1s" }
-acl { enabled = %t }
-`, s.Name, c.cfg.Region, filepath.Join(c.dir, s.Name),
-		s.ports.http, s.ports.rpc, s.ports.gossip, s.HTTP, s.advertised, s.Gossip,
-		c.cfg.Servers, joinList(s, peers, gossipPort), child.Loopback(s.ports.spare), c.cfg.ACL)
-	if t := c.cfg.TLS; t != nil {
-		hcl += fmt.Sprintf("tls { rpc = true, verify_server_hostname = true, ca_file = %q, cert_file = %q, key_file = %q }\n",
-			t.CA, t.Cert, t.Key)
-	}
-	return hcl
-}
-
-func (c *Cluster) consulConfig(s *Server, peers []*Server) string {
-	hcl := fmt.Sprintf(`node_name = %q
-datacenter = %q
-data_dir = %q
-server = true
-bootstrap_expect = %d
-bind_addr = "127.0.0.1"
-client_addr = "127.0.0.1"
-ports { http = %d, server = %d, serf_lan = %d, serf_wan = %d, dns = -1 }
-retry_join = %s
-retry_interval = "1s"
-disable_update_check = true
-disable_host_node_id = true
-performance { raft_multiplier = 1 }
-limits { rpc_max_conns_per_client = 1000 }
-autopilot { cleanup_dead_servers = false, server_stabilization_time = "1s" }
-`, s.Name, c.cfg.Region, filepath.Join(c.dir, s.Name), c.cfg.Servers,
-		s.ports.http, s.ports.rpc, s.ports.gossip, s.ports.spare, joinList(s, peers, gossipPort))
-	if c.cfg.Join != nil {
-		hcl += fmt.Sprintf("retry_join_wan = %s\nretry_interval_wan = \"1s\"\n", joinList(s, c.cfg.Join.Servers(), wanPort))
-	}
-	if c.cfg.ACL {
-		hcl += fmt.Sprintf("primary_datacenter = %q\nacl { enabled = true, default_policy = \"deny\", tokens { master = %q, agent = %[2]q } }\n",
-			c.cfg.Region, consulToken)
-	}
-	if t := c.cfg.TLS; t != nil {
-		hcl += fmt.Sprintf("verify_incoming_rpc = true\nverify_outgoing = true\nverify_server_hostname = true\nca_file = %q\ncert_file = %q\nkey_file = %q\n",
-			t.CA, t.Cert, t.Key)
-	}
-	return hcl
-}
-
-func gossipPort(s *Server) int { return s.ports.gossip }
-
-func wanPort(s *Server) int { return s.ports.spare }
-
-// joinList leaves out self, since reaching itself would end a server's attempts to join.
-func joinList(self *Server, peers []*Server, port func(*Server) int) string {
-	var addrs []string
-	for _, p := range peers {
-		if p != self {
-			addrs = append(addrs, strconv.Quote(child.Loopback(port(p))))
-		}
-	}
-	return "[" + strings.Join(addrs, ", ") + "]"
 }

@@ -3,11 +3,14 @@ package localcluster
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"time"
 )
 
@@ -20,6 +23,31 @@ var (
 	errNoneUp   = errors.New("no server is up")
 	errNotFound = errors.New("404 Not Found")
 )
+
+func (c Config) url(addr string) string {
+	if c.HTTPS {
+		return "https://" + addr
+	}
+	return "http://" + addr
+}
+
+// apiClient uses no proxy, and keeps no idle connection to outlive a server or a test.
+func (c Config) apiClient() (*http.Client, error) {
+	transport := &http.Transport{DisableKeepAlives: true}
+	if c.HTTPS {
+		cert, errCert := tls.LoadX509KeyPair(c.TLS.Cert, c.TLS.Key)
+		ca, errCA := os.ReadFile(c.TLS.CA)
+		if err := errors.Join(errCert, errCA); err != nil {
+			return nil, fmt.Errorf("localcluster: Config.TLS: %w", err)
+		}
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM(ca)
+		transport.TLSClientConfig = &tls.Config{
+			RootCAs: roots, Certificates: []tls.Certificate{cert}, ServerName: fmt.Sprintf("server.%s.%s", c.Region, c.Product),
+		}
+	}
+	return &http.Client{Transport: transport}, nil
+}
 
 // API calls the HTTP API of the first server that is up, with the management
 // token. in is sent as JSON and the reply is decoded into out, except that a
@@ -51,7 +79,7 @@ func (c *Cluster) api(ctx context.Context, s *Server, method, path string, in, o
 			return err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, "http://"+s.HTTP+path, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, method, s.URL+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,7 @@ type Cluster struct {
 	mu      sync.Mutex
 	ports   *child.Ports
 	servers []*Server
+	agents  []*Server
 	added   int // never falls, so that no name is used twice
 }
 
@@ -31,8 +32,10 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	// No proxy, and no idle connection to outlive a server or a test.
-	c := &Cluster{cfg: cfg, http: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	c := &Cluster{cfg: cfg}
+	if c.http, err = cfg.apiClient(); err != nil {
+		return nil, err
+	}
 	if c.ports, err = child.ReservePorts(); err != nil {
 		return nil, err
 	}
@@ -76,13 +79,14 @@ func (c *Cluster) grow(n int) (*Server, error) {
 			}
 		}
 		s.RPC, s.HTTP, s.Gossip = child.Loopback(s.ports.rpc), child.Loopback(s.ports.http), child.Loopback(s.ports.gossip)
+		s.URL = c.cfg.url(s.HTTP)
 		if s.advertised = s.RPC; c.cfg.Advertise != nil {
 			s.advertised = c.cfg.Advertise(s.RPC)
 		}
 		c.servers = append(c.servers, s)
 	}
 	for _, s := range c.servers[old:] {
-		if err := c.configure(s, c.servers); err != nil {
+		if err := c.configure(s, c.servers, ""); err != nil {
 			return nil, err
 		}
 		if err := s.Restart(); err != nil {
@@ -136,15 +140,24 @@ func (c *Cluster) Addrs() []string {
 	return addrs
 }
 
+// URLs returns the addresses of all members' HTTP APIs.
+func (c *Cluster) URLs() []string {
+	var urls []string
+	for _, s := range c.Servers() {
+		urls = append(urls, s.URL)
+	}
+	return urls
+}
+
 // Region returns Nomad's region or Consul's datacenter.
 func (c *Cluster) Region() string { return c.cfg.Region }
 
 // Token returns the management token, or "" without ACLs.
 func (c *Cluster) Token() string { return c.token }
 
-// Close kills the servers and deletes their files.
+// Close kills the servers and agents, and deletes their files.
 func (c *Cluster) Close() {
-	for _, s := range c.Servers() {
+	for _, s := range c.processes() {
 		s.Kill()
 	}
 	_ = os.RemoveAll(c.dir) // it is in the system's temporary directory
@@ -154,3 +167,5 @@ func (c *Cluster) Close() {
 func (c *Cluster) up() []*Server {
 	return slices.DeleteFunc(c.Servers(), func(s *Server) bool { return !s.Up() })
 }
+
+func (c *Cluster) processes() []*Server { return slices.Concat(c.Servers(), c.Agents()) }

@@ -94,6 +94,31 @@ func TestACLsAndTLS(t *testing.T) {
 	})
 }
 
+func TestHTTPS(t *testing.T) {
+	forEachProduct(t, func(t *testing.T, product localcluster.Product) {
+		files, _ := selfSigned(t, "server.west."+product.String())
+		c := localcluster.ForTest(t, localcluster.Config{Product: product, Region: "west", TLS: files, HTTPS: true})
+
+		assert.Equal(t, []string{"https://" + c.Servers()[0].HTTP}, c.URLs())
+		assert.NoError(t, c.API(t.Context(), http.MethodGet, "/v1/status/leader", nil, nil))
+	})
+}
+
+func TestAgentRejoinsAfterARestart(t *testing.T) {
+	t.Parallel()
+	c := localcluster.ForTest(t, localcluster.Config{Product: localcluster.Consul, ACL: true})
+	agent, err := c.AddAgent(t.Context(), "")
+	require.NoError(t, err)
+	assert.Equal(t, []*localcluster.Server{agent}, c.Agents())
+	assert.NotContains(t, c.Servers(), agent)
+
+	require.NoError(t, agent.Restart())
+	require.NoError(t, c.Wait(t.Context()))
+	leader, err := c.LeaderSeenBy(t.Context(), agent)
+	require.NoError(t, err)
+	assert.Same(t, c.Servers()[0], leader)
+}
+
 func TestJoinFederatesRegions(t *testing.T) {
 	forEachProduct(t, func(t *testing.T, product localcluster.Product) {
 		east := localcluster.ForTest(t, localcluster.Config{Product: product, Region: "east"})

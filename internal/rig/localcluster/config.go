@@ -34,12 +34,14 @@ type Config struct {
 	Join *Cluster
 	// ACL turns on ACLs that deny by default. [Cluster.Token] may do anything.
 	ACL bool
-	// TLS makes the RPC port require mutual TLS. The HTTP port stays plain.
+	// TLS makes the RPC port require mutual TLS.
 	TLS *TLSFiles
+	// HTTPS makes the HTTP port require it too.
+	HTTPS bool
 	// Advertise is given each Nomad server's RPC address, and returns the one at which the
 	// other servers reach it, such as a proxy's. It must be on 127.0.0.1.
 	Advertise func(rpc string) string
-	// Extra is HCL for every server, in a second file that overrides the first.
+	// Extra is HCL for every server and agent, in a second file that overrides the first.
 	Extra string
 }
 
@@ -56,6 +58,9 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	if c.Advertise != nil && c.Product != Nomad {
 		return c, errors.New("localcluster: Config.Advertise is only for Nomad")
+	}
+	if c.HTTPS && c.TLS == nil {
+		return c, errors.New("localcluster: Config.HTTPS needs Config.TLS")
 	}
 	c.Servers = cmp.Or(c.Servers, 1)
 	if c.Product == Consul {

@@ -47,7 +47,7 @@ func ForTest(t TB, cfg Config) *Cluster {
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			for _, s := range c.Servers() {
+			for _, s := range c.processes() {
 				t.Logf("the log of %s (%s) ends:\n%s", s.Name, s.RPC, s.Log())
 			}
 		}

@@ -7,11 +7,12 @@ import (
 	"github.com/punctual/punctual/internal/rig/child"
 )
 
-// Server is one member of a cluster. It keeps its addresses and data across
-// restarts. Its methods are safe for concurrent use.
+// Server is one member of a cluster, or one of its client agents, which has no RPC address. It keeps
+// its addresses and data across restarts. Its methods are safe for concurrent use.
 type Server struct {
 	Name              string
 	RPC, HTTP, Gossip string // host:port
+	URL               string // of the HTTP API
 
 	advertised string // RPC, unless Config.Advertise gave another address
 	// spare is Consul's WAN gossip port. Nomad is told that Consul is there, and finds nothing.

@@ -49,7 +49,7 @@ func (c *Cluster) LeaderSeenBy(ctx context.Context, s *Server) (*Server, error) 
 }
 
 // Wait returns once there is a leader, and every server that is up follows it,
-// can forward to it, has a vote and has caught up with its log.
+// can forward to it, has a vote and has caught up with its log. Every agent that is up is then healthy in the catalog.
 func (c *Cluster) Wait(ctx context.Context) error {
 	return c.until(ctx, "all servers to join", func(ctx context.Context) error {
 		leader, err := c.LeaderNow(ctx)
@@ -65,7 +65,7 @@ func (c *Cluster) Wait(ctx context.Context) error {
 				return err
 			}
 		}
-		return nil
+		return c.agentsJoined(ctx)
 	})
 }
 
@@ -193,7 +193,7 @@ func (c *Cluster) until(ctx context.Context, what string, check func(context.Con
 		if err == nil {
 			return nil
 		}
-		for _, s := range c.Servers() {
+		for _, s := range c.processes() {
 			if err := s.crashed(); err != nil {
 				return err
 			}

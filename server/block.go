@@ -26,10 +26,7 @@ func Block[Reply any, PReply interface {
 	*Reply
 	query.Reply
 }](ctx context.Context, opts query.Options, index *Index, read func() (*Reply, error)) (*Reply, error) {
-	maxWait, stopping := defaultMaxWait, (<-chan struct{})(nil)
-	if s, ok := ctx.Value(serverKey{}).(*Server); ok {
-		maxWait, stopping = s.config.MaxWait, s.stopping.Done()
-	}
+	maxWait, stopping := blockLimits(ctx)
 	var timeout *time.Timer
 	for last := opts.MinQueryIndex == 0; ; {
 		current, changed := index.watch()

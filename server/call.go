@@ -44,9 +44,6 @@ type call struct {
 	broken   bool   // the stream can carry nothing more
 }
 
-// serverKey finds the *Server in a handler's context.
-type serverKey struct{}
-
 func (s *Server) serveStream(p *peer, stream *transport.Stream) {
 	defer stream.Close()
 	streamType, err := stream.ReadType()
@@ -159,13 +156,6 @@ func (c *call) startReply(failure string) *transport.Buffer {
 		buf.Bytes = header.AppendFrame(buf.Bytes, failure)
 	}
 	return buf
-}
-
-func (c *call) write(buf *transport.Buffer) error {
-	c.answered = true
-	err := c.stream.Write(buf.Bytes)
-	c.broken = c.broken || err != nil
-	return err
 }
 
 func (c *call) fail(failure string) {

@@ -107,28 +107,3 @@ func decodeRequest[Req any](c *call, body codec.Value, options *misfit.Layout) (
 	}
 	return req, nil
 }
-
-func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) (err error) {
-	if reply == nil {
-		reply = new(Reply)
-	}
-	buf := c.startReply("")
-	defer buf.Free()
-	start := len(buf.Bytes)
-	if buf.Bytes, err = codec.Append(buf.Bytes, reply); err == nil {
-		buf.Bytes, err = meta.Complete(buf.Bytes, start, reply)
-	}
-	if err == nil {
-		return c.write(buf)
-	}
-	if _, ok := errors.AsType[marshallerPanic](err); ok {
-		return c.logPanic(err)
-	}
-	return fmt.Errorf("cannot encode the reply: %w", err)
-}
-
-// marshallerPanic is the cause that package codec gives when a marshaller has panicked.
-type marshallerPanic interface {
-	error
-	Panicked()
-}

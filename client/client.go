@@ -34,13 +34,12 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{config: &config, spec: spec, region: newRegion()}
-	hooks := config.Hooks
 	c.engine = engine.New(engine.Config{
 		Route: route.Config{
 			Servers: servers, Discover: config.Discover, Dial: c.dial, Resolve: config.Resolve, Logger: config.Logger, Backoff: config.Backoff,
 			Timeout: config.Timeout, DialTimeout: config.DialTimeout, LeaderCheck: config.LeaderCheck, Rebalance: config.Rebalance,
 		},
-		Hooks: engine.NewHooks(config.Logger, hooks.Call, hooks.Attempt, hooks.Dial, hooks.Retire, hooks.Move),
+		Hooks: engine.NewHooks(config.Logger, config.Hooks),
 		Grace: config.Grace, Slack: config.Slack, KeepAlive: config.KeepAlive,
 	})
 	return c, nil

@@ -52,7 +52,7 @@ func Watch[Req, Reply any](ctx context.Context, c *Client, method rpc.QueryMetho
 			return
 		}
 		w := &watch[Req, Reply]{client: c, method: method.Name(), options: &options, pace: newPace(options.minInterval)}
-		w.req = req
+		w.req, w.polls.Freshness = req, options.trackFreshness()
 		defer w.polls.Close()
 		for goOn := true; goOn; {
 			goOn = w.next(ctx, yield)

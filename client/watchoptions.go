@@ -8,6 +8,7 @@ type WatchOption func(*watchOptions)
 type watchOptions struct {
 	minInterval     time.Duration
 	onConfirm       []func(time.Time)
+	freshness       []*Freshness
 	onlyChanges     bool
 	startFromLeader bool
 }

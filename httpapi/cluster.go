@@ -30,13 +30,13 @@ func newCluster(t *Transport, key endpoint, endpoints []endpoint) *cluster {
 	for _, e := range endpoints {
 		addrs, c.endpoints[e.Address] = append(addrs, e.Address), e
 	}
-	config, hooks := t.config, t.config.Hooks
+	config := t.config
 	c.engine = engine.New(engine.Config{
 		Route: route.Config{
 			Servers: addrs, PreferFirst: true, Dial: c.dial, Resolve: config.Resolve, Logger: config.Logger, Backoff: config.Backoff,
 			Timeout: config.Timeout, DialTimeout: config.DialTimeout, LeaderCheck: config.LeaderCheck,
 		},
-		Hooks: engine.NewHooks(config.Logger, hooks.Call, hooks.Attempt, hooks.Dial, hooks.Retire, hooks.Move),
+		Hooks: engine.NewHooks(config.Logger, config.Hooks),
 		Grace: config.Grace, Slack: config.Slack, KeepAlive: config.KeepAlive, WaitsForLiveServer: true,
 	})
 	return c

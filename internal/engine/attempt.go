@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"time"
 
@@ -14,8 +15,9 @@ type attempt struct {
 	Result
 	number   int
 	start    time.Time
-	exchange Exchange // set from Begin until the attempt is released
-	open     bool     // it has begun, and has not been reported
+	values   context.Context // from the AttemptStart hook, or nil
+	exchange Exchange        // set from Begin until the attempt is released
+	open     bool            // it has begun, and has not been reported
 	// suspended means that its connection fell silent. It goes on if that speaks again before another does (rule 17).
 	suspended bool
 	// Whether the session counts it as a poll of its region, or as a stream.
@@ -60,9 +62,9 @@ func (c *Call) try(p policy) bool {
 func (c *Call) beginAttempt() {
 	c.attempts++
 	c.wakeup = c.engine.Router.NextWakeup()
-	a := &c.attempt
+	a, values := &c.attempt, c.reportAttemptStart()
 	*a = attempt{}
-	a.number, a.start, a.open, a.Outcome = c.attempts, time.Now(), true, rpc.NotApplied
+	a.number, a.start, a.values, a.open, a.Outcome = c.attempts, time.Now(), values, true, rpc.NotApplied
 }
 
 // connect waits for a session. Without one, the attempt has failed.
@@ -124,7 +126,8 @@ func (c *Call) send(session *route.Session, wasLeaderless bool) error {
 	a, round := &c.attempt, &c.state.Round
 	a.Session, a.Trial, a.exchange, c.server = session, c.trial != nil, c.exchange, session.Addr
 	session.BeginAttempt()
-	if err := a.exchange.Begin(c.ctx, session.Link, round.Deadline.End(), round.limit()); err != nil {
+	ctx := withValuesOf(c.ctx, a.values)
+	if err := a.exchange.Begin(ctx, session.Link, round.Deadline.End(), round.limit()); err != nil {
 		return err
 	}
 	if session.Leaderless() && !wasLeaderless && c.state.Request.Kind == rpc.KindQuery {
@@ -138,7 +141,7 @@ func (c *Call) send(session *route.Session, wasLeaderless bool) error {
 	if end, ok := c.caller.Deadline(); ok { // a server cannot be told to stop (rule 5)
 		a.Wait = min(a.Wait, max(end.Sub(a.SentAt), 1))
 	}
-	err := a.exchange.Send(c.ctx, a.Wait, a.Stale, round.Deadline.End(), round.limit())
+	err := a.exchange.Send(ctx, a.Wait, a.Stale, round.Deadline.End(), round.limit())
 	a.Region = a.exchange.Region()
 	a.poll = a.Wait > 0 && session.BeginPoll(a.Region)
 	if a.stream = round.Goal == OpenStream; a.stream {
@@ -177,14 +180,7 @@ func (c *Call) endAttempt(a *attempt) {
 	}
 	a.open = false
 	a.release()
-	if c.engine.config.Hooks.attempt == nil {
-		return
-	}
-	event := attemptEvent{Context: c.caller, Method: c.state.Request.Method, Attempt: a.number, Wait: a.Wait, Duration: time.Since(a.start), Err: a.Err}
-	if a.Session != nil {
-		event.Server = a.Session.Addr
-	}
-	c.engine.config.Hooks.attempt(event)
+	c.reportAttemptEnd(a)
 }
 
 func (a *attempt) release() {

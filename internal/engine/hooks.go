@@ -11,12 +11,24 @@ import (
 
 // These are the types beneath the events of package client, which describes the fields.
 type (
+	callStartEvent = struct {
+		Method   string
+		Blocking bool
+	}
+	attemptStartEvent = struct {
+		Method  string
+		Attempt int
+		After   rpc.Reason
+	}
 	callEvent = struct {
 		Context  context.Context
 		Method   string
 		Attempts int
 		Duration time.Duration
 		Err      error
+		Reason   rpc.Reason
+		Blocking bool
+		Late     time.Duration
 	}
 	attemptEvent = struct {
 		Context  context.Context
@@ -26,6 +38,7 @@ type (
 		Wait     time.Duration
 		Duration time.Duration
 		Err      error
+		Reason   rpc.Reason
 	}
 	dialEvent = struct {
 		Server   string
@@ -44,6 +57,9 @@ type (
 
 // Hooks are a client's hooks, with their panics logged. The zero value has none.
 type Hooks struct {
+	callStart    func(context.Context, callStartEvent) context.Context
+	attemptStart func(context.Context, attemptStartEvent) context.Context
+
 	call    func(callEvent)
 	attempt func(attemptEvent)
 	dial    func(dialEvent)
@@ -51,16 +67,29 @@ type Hooks struct {
 	move    func(moveEvent)
 }
 
-// NewHooks takes the fields of a client.Hooks, any of which may be nil.
-func NewHooks[C ~callEvent, A ~attemptEvent, D ~dialEvent, R ~retireEvent, M ~moveEvent](
-	logger rpc.Logger, call func(C), attempt func(A), dial func(D), retire func(R), move func(M),
+// publicHooks is the type beneath client.Hooks.
+type publicHooks[C, A, D, R, M, CS, AS any] = struct {
+	Call         func(C)
+	Attempt      func(A)
+	Dial         func(D)
+	Retire       func(R)
+	Move         func(M)
+	CallStart    func(context.Context, CS) context.Context
+	AttemptStart func(context.Context, AS) context.Context
+}
+
+// NewHooks takes a client.Hooks.
+func NewHooks[C ~callEvent, A ~attemptEvent, D ~dialEvent, R ~retireEvent, M ~moveEvent, CS ~callStartEvent, AS ~attemptStartEvent](
+	logger rpc.Logger, h publicHooks[C, A, D, R, M, CS, AS],
 ) Hooks {
 	return Hooks{
-		guarded(logger, call, func(e callEvent) C { return C(e) }),
-		guarded(logger, attempt, func(e attemptEvent) A { return A(e) }),
-		guarded(logger, dial, func(e dialEvent) D { return D(e) }),
-		guarded(logger, retire, func(e retireEvent) R { return R(e) }),
-		guarded(logger, move, func(e moveEvent) M { return M(e) }),
+		guardedStart(logger, h.CallStart, func(e callStartEvent) CS { return CS(e) }),
+		guardedStart(logger, h.AttemptStart, func(e attemptStartEvent) AS { return AS(e) }),
+		guarded(logger, h.Call, func(e callEvent) C { return C(e) }),
+		guarded(logger, h.Attempt, func(e attemptEvent) A { return A(e) }),
+		guarded(logger, h.Dial, func(e dialEvent) D { return D(e) }),
+		guarded(logger, h.Retire, func(e retireEvent) R { return R(e) }),
+		guarded(logger, h.Move, func(e moveEvent) M { return M(e) }),
 	}
 }
 
@@ -70,12 +99,27 @@ func guarded[Event, Public any](logger rpc.Logger, hook func(Public), convert fu
 		return nil
 	}
 	return func(event Event) {
-		defer func() {
-			if value := recover(); value != nil {
-				logger.Error("a hook panicked", "panic", fmt.Sprint(value))
-			}
-		}()
+		defer logPanic(logger)
 		hook(convert(event))
+	}
+}
+
+// guardedStart is guarded for a hook that returns a context. After a panic that is nil.
+func guardedStart[Event, Public any](
+	logger rpc.Logger, hook func(context.Context, Public) context.Context, convert func(Event) Public,
+) func(context.Context, Event) context.Context {
+	if hook == nil {
+		return nil
+	}
+	return func(ctx context.Context, event Event) context.Context {
+		defer logPanic(logger)
+		return hook(ctx, convert(event))
+	}
+}
+
+func logPanic(logger rpc.Logger) {
+	if value := recover(); value != nil {
+		logger.Error("a hook panicked", "panic", fmt.Sprint(value))
 	}
 }
 

@@ -39,8 +39,7 @@ func (c *Call) takeKept() *keptAttempt {
 // continueKept makes an attempt of the last call the first of this one.
 func (c *Call) continueKept(kept *keptAttempt) {
 	if kept != nil {
-		c.beginAttempt()
-		c.attempt = kept.attempt
+		c.attempts, c.wakeup, c.attempt = 1, c.engine.Router.NextWakeup(), kept.attempt
 		c.attempt.number = c.attempts
 	}
 }

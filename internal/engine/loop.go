@@ -48,6 +48,10 @@ type Call struct {
 	trial   *route.Trial
 	doubted *route.RequestKind // what the call's last failure was recorded under
 
+	freshness *Freshness    // of a watch that tracks it
+	due       time.Duration // a poll's deadline, from start
+	blocking  bool
+
 	retrying    bool          // an attempt has ended, and the loop has yet to pause for it
 	pause       time.Duration // before the next attempt
 	wakeup      *route.Wakeup // ends that pause
@@ -143,13 +147,10 @@ func (c *Call) beginRoundAfterPause() bool {
 func (c *Call) end(err error) error {
 	c.endAttempt(&c.attempt)
 	c.release()
-	method := c.state.Request.Method
 	if err != nil {
-		err = &rpc.Error{Method: method, Server: c.server, Attempts: c.attempts, Outcome: c.state.Outcome, Cause: err}
+		err = &rpc.Error{Method: c.state.Request.Method, Server: c.server, Attempts: c.attempts, Outcome: c.state.Outcome, Cause: err}
 	}
-	if c.engine.config.Hooks.call != nil {
-		c.engine.config.Hooks.call(callEvent{c.caller, method, c.attempts, time.Since(c.start), err})
-	}
+	c.reportEnd(err)
 	return err
 }
 

@@ -13,6 +13,7 @@ func (c *Call) receive(from time.Time) {
 	a, round := &c.attempt, &c.state.Round
 	until, check := c.replyDue(), c.firstSilenceCheck(from)
 	err := errStillWaiting
+	c.freshness.park(&a.Result)
 	for errors.Is(err, errStillWaiting) {
 		if check.IsZero() || !check.Before(until) {
 			check = until
@@ -27,6 +28,7 @@ func (c *Call) receive(from time.Time) {
 			}
 		}
 	}
+	c.freshness.unpark()
 	c.afterReceive(err, until)
 }
 

@@ -27,6 +27,7 @@ type timerLink struct {
 func (l *timerLink) Leader(context.Context, string) (string, error) {
 	return "", route.ErrNoLeaderCheck
 }
+func (l *timerLink) Ping(context.Context) error                     { return nil }
 func (l *timerLink) Peers(context.Context) ([]route.Address, error) { return nil, nil }
 func (l *timerLink) Recall(string, route.Superseded)                {}
 func (l *timerLink) Drain(why *route.Superseded)                    { l.end(why) }

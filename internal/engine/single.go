@@ -16,6 +16,7 @@ func (c *Call) Do(ctx context.Context, e *Engine, req *Request, x Exchange) erro
 }
 
 func (c *Call) beginOnlyRound() {
+	c.reportStart(c.state.Request.Wait > 0 || c.state.Request.MayBeQuiet, c.state.Request.Wait)
 	if e, wait := c.engine, c.state.Request.Wait; wait > 0 {
 		c.state.Round = Round{Goal: ChangeOrDeadline, Deadline: retry.NewDeadline(c.start, wait, e.config.Slack, e.config.Grace), Overtime: e.config.Route.Timeout}
 	} else { // it is due at once, and Timeout is its whole budget

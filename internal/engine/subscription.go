@@ -24,6 +24,7 @@ func (s *Subscription) Next(ctx context.Context, e *Engine, req *Request, x Exch
 	if !s.inCall {
 		s.restAfterError(ctx)
 		s.call.begin(ctx, e, req, x)
+		s.call.reportStart(true, 0)
 		s.inCall, s.phase, s.opening = true, reading, 0
 		err = s.runRounds(s, s.round)
 	}

@@ -11,6 +11,8 @@ import (
 
 // Watch follows one query, with a call for each answer. The zero value is ready to use.
 type Watch struct {
+	Freshness *Freshness // optional
+
 	series
 	hasState bool // a call has succeeded
 	parks    bool // this call began with a poll
@@ -45,7 +47,11 @@ func (w *Watch) Next(ctx context.Context, e *Engine, req *Request, x Exchange) (
 		w.phase = parked
 	}
 
-	w.parks = w.phase == parked
+	if w.parks, c.freshness = w.phase == parked, w.Freshness; w.parks {
+		c.reportStart(true, req.Wait+req.Wait/16)
+	} else {
+		c.reportStart(false, 0)
+	}
 	err := c.end(w.runRounds(w, w.round))
 	if c.state.Distrusted != w.distrusted {
 		w.distrusted, w.distrustedUntil = c.state.Distrusted, time.Now().Add(route.AvoidFor)
@@ -54,6 +60,7 @@ func (w *Watch) Next(ctx context.Context, e *Engine, req *Request, x Exchange) (
 		return 0, err
 	}
 	c.dropKept()
+	w.Freshness.noteAnswer()
 	w.hasState, w.checked = true, c.attempt.Session
 	return c.attempt.Index, nil
 }

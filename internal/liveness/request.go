@@ -56,18 +56,22 @@ func (r *Request) Begin(ctx context.Context, m *Monitor, mode Mode, w *Wait) err
 	m.Enter()
 	err := m.Unusable()
 	if err == nil && mode.isWrite() && m.silence() > m.config.KeepAlive {
-		err = m.checkAlive(ctx, w.Until)
+		err = m.awaitPong(ctx, m.ping(false), w.Until) // a write that was never sent can be retried
 	}
 	r.recalls = m.recalls.Load()
 	return err
 }
 
-// checkAlive pings the server. A write that was never sent can be retried; one sent on a dead link cannot.
-func (m *Monitor) checkAlive(ctx context.Context, until time.Time) error {
+// Ping returns nil once the peer has answered a new ping.
+func (m *Monitor) Ping(ctx context.Context) error {
+	return m.awaitPong(ctx, m.ping(true), time.Now().Add(m.config.KeepAlive))
+}
+
+func (m *Monitor) awaitPong(ctx context.Context, answered <-chan struct{}, until time.Time) error {
 	timer := time.NewTimer(time.Until(until))
 	defer timer.Stop()
 	select {
-	case <-m.ping(false):
+	case <-answered:
 		return nil
 	case <-m.Trouble():
 		return m.WhyTrouble()

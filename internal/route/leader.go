@@ -29,8 +29,8 @@ func (c *leaderCheck) run() {
 	// The first question is asked at once, so that later answers have one to be compared with.
 	for {
 		start, pause := time.Now(), config.LeaderCheck
-		if !c.unsupported {
-			c.ask()
+		if c.check() {
+			c.session.checkedAt.Store(int64(start.Sub(c.session.since)))
 		}
 		if c.failures > 0 { // a question that hung has used up the pause
 			pause -= time.Since(start)
@@ -38,7 +38,7 @@ func (c *leaderCheck) run() {
 		if c.discoveryDue() {
 			c.discover()
 		}
-		if c.unsupported && !config.Discover || !c.session.sleep(pause) || !c.awaitCalls() {
+		if !c.session.sleep(pause) || !c.awaitCalls() {
 			return
 		}
 	}
@@ -72,12 +72,16 @@ func (c *leaderCheck) awaitCalls() bool {
 	return true
 }
 
-func (c *leaderCheck) ask() {
+// check reports whether the polls that are parked can hear of changes.
+func (c *leaderCheck) check() (passed bool) {
 	s := c.session
+	if c.unsupported {
+		return s.tracked.Load() > 0 && s.Link.Ping(s.router.ctx) == nil
+	}
 	leader, err := s.Link.Leader(s.router.ctx, "")
 	if err != nil {
 		c.noteFailure(err)
-		return
+		return false
 	}
 	s.remote.setLeader(leader)
 	changed := c.answered && leader != c.leader
@@ -96,7 +100,10 @@ func (c *leaderCheck) ask() {
 	case changed:
 		s.Link.Recall("", Superseded{Reason: "the leader changed"})
 		s.router.wake()
+	default:
+		return true
 	}
+	return false
 }
 
 // noteFailure looks for a server that does answer, after two failures in a row (rule 14).

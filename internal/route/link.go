@@ -10,6 +10,8 @@ type Link interface {
 	// Leader asks who leads the region, or the server's own if that is "". It returns "" if no
 	// leader is known. It must give up by itself, and returns [ErrNoLeaderCheck] if the service has no leaders.
 	Leader(ctx context.Context, region string) (string, error)
+	// Ping returns nil once the server has answered a new ping. It must give up by itself.
+	Ping(ctx context.Context) error
 	// Peers asks for the addresses of the cluster's servers.
 	Peers(ctx context.Context) ([]Address, error)
 

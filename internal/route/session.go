@@ -22,13 +22,15 @@ type Session struct {
 
 	attempts   atomic.Int32  // in flight
 	streams    atomic.Int32  // that are open
+	tracked    atomic.Int32  // parked polls whose freshness is tracked
+	checkedAt  atomic.Int64  // from since: when the last check that passed was sent
 	used       chan struct{} // notified by each attempt
 	leaderless atomic.Bool
 	remote     regionChecks
 }
 
 func newSession(r *Router, addr string, link Link) *Session {
-	return &Session{Addr: addr, Link: link, router: r, since: time.Now(), used: make(chan struct{}, 1), remote: regionChecks{polls: map[string]int{}}}
+	return &Session{Addr: addr, Link: link, router: r, since: time.Now(), used: make(chan struct{}, 1), remote: regionChecks{byRegion: map[string]*regionCheck{}}}
 }
 
 // BeginAttempt counts an attempt in flight. While there is one, the session checks who leads.
@@ -46,6 +48,21 @@ func (s *Session) BeginStream() { s.streams.Add(1) }
 
 // EndStream undoes [Session.BeginStream].
 func (s *Session) EndStream() { s.streams.Add(-1) }
+
+// BeginTracking counts a poll that uses [Session.CheckedAt]. While there is one, a server
+// that has no leader to be asked about is pinged instead.
+func (s *Session) BeginTracking() { s.tracked.Add(1) }
+
+// EndTracking undoes [Session.BeginTracking].
+func (s *Session) EndTracking() { s.tracked.Add(-1) }
+
+// CheckedAt is when the last check was sent which showed that the region's polls could hear of changes.
+func (s *Session) CheckedAt(region string) time.Time {
+	if at, isRemote := s.remote.checkedAt(region); isRemote {
+		return at
+	}
+	return s.since.Add(time.Duration(s.checkedAt.Load()))
+}
 
 // Leaderless reports whether the server named no leader when it was last asked.
 func (s *Session) Leaderless() bool { return s.leaderless.Load() }

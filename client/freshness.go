@@ -1,0 +1,47 @@
+package client
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/punctual/punctual/internal/engine"
+)
+
+// Freshness tells how recently one watch was in contact with a healthy server; see [TrackFreshness].
+// The zero value is ready to use. It is safe for concurrent use.
+type Freshness struct {
+	source atomic.Pointer[engine.Freshness]
+}
+
+// At returns the later of two times: the watch's last answer, and the sending of the last leader check that
+// passed while its poll was parked. Where a service has no leader, a ping stands for the check.
+// It is zero before the first answer.
+//
+// It cannot show that a follower lags, or that a server which answers checks has stopped serving calls.
+func (f *Freshness) At() time.Time {
+	if source := f.source.Load(); source != nil {
+		return source.At()
+	}
+	return time.Time{}
+}
+
+// TrackFreshness has the watch keep f up to date. That costs no request.
+func TrackFreshness(f *Freshness) WatchOption {
+	return func(o *watchOptions) {
+		if f != nil {
+			o.freshness = append(o.freshness, f)
+		}
+	}
+}
+
+// trackFreshness returns what the engine should keep up to date, or nil if nobody asked.
+func (o *watchOptions) trackFreshness() *engine.Freshness {
+	if o.freshness == nil {
+		return nil
+	}
+	source := new(engine.Freshness)
+	for _, f := range o.freshness {
+		f.source.Store(source)
+	}
+	return source
+}

@@ -56,7 +56,8 @@ func (l *link) ask(ctx context.Context, p *probe, path, query string) (*roundTri
 				return nil, err
 			}
 		}
-		req := (&http.Request{Method: http.MethodGet, URL: l.endpoint.url(path, query), Header: http.Header{}}).WithContext(ctx)
+		header := http.Header{"Accept-Encoding": {"identity"}} // net/http would ask for gzip, which costs Nomad several times the answer
+		req := (&http.Request{Method: http.MethodGet, URL: l.endpoint.url(path, query), Header: header}).WithContext(ctx)
 		trip := startRoundTrip(c, req, 0, false, maxProbeBytes)
 		if <-trip.done; trip.err == nil {
 			if spare := p.swap(c); spare != nil {

@@ -165,3 +165,19 @@ func TestNewNamesTheBadField(t *testing.T) {
 	assert.ErrorContains(t, err, "httpapi.Config.Grace")
 	assert.ErrorContains(t, err, "httpapi.Config.MaxWait")
 }
+
+func TestProbesAskForNoCompression(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		encodings := map[string]string{}
+		w.a.locked(func() {
+			w.a.handler = func(_ http.ResponseWriter, r *http.Request) bool {
+				w.locked(func() { encodings[r.URL.Path] = r.Header.Get("Accept-Encoding") })
+				return false
+			}
+		})
+		w.get(w.client(), "/v1/jobs?index=10&wait=5s")
+		w.locked(func() {
+			assert.Equal(t, map[string]string{"/v1/status/ping": "identity", "/v1/status/leader": "identity", "/v1/jobs": "gzip"}, encodings)
+		})
+	})
+}

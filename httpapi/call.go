@@ -59,6 +59,8 @@ func (c *call) failedWithAnswer(err error) bool {
 		return false
 	case c.request.Kind == rpc.KindWrite && rpc.OutcomeOf(err) == rpc.Unknown:
 		return said
+	case c.lastFailure.StatusCode == http.StatusForbidden: // a stale denial counts only once the leader has repeated it (rule 6)
+		return errors.Is(err, rpc.ErrPermissionDenied)
 	default:
 		return said || errors.Is(err, rpc.ErrUnavailable) || errors.Is(err, errBodySpent)
 	}

@@ -33,6 +33,7 @@ type watchedSocket struct {
 	monitor *liveness.Monitor
 
 	mu           sync.Mutex
+	readAt       time.Time
 	written      int64
 	closed       bool
 	carriesWrite bool // that has had no reply
@@ -41,6 +42,9 @@ type watchedSocket struct {
 func (s *watchedSocket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if n > 0 {
+		s.mu.Lock()
+		s.readAt = time.Now()
+		s.mu.Unlock()
 		s.monitor.NoteRead()
 		s.monitor.NoteData(n)
 	}
@@ -83,6 +87,12 @@ func (s *watchedSocket) shut(reset bool) {
 	if !closed {
 		socket.Close(s.Conn, reset)
 	}
+}
+
+func (s *watchedSocket) lastRead() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.readAt
 }
 
 func (s *watchedSocket) writes() int64 {

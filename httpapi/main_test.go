@@ -175,7 +175,7 @@ func (a *agent) block(r *http.Request) uint64 {
 	floor, _ := strconv.ParseUint(r.FormValue("index"), 10, 64)
 	wait, _ := time.ParseDuration(r.FormValue("wait"))
 	wait = cmp.Or(max(wait, 0), 5*time.Minute)
-	for over := time.After(wait + wait/16); ; {
+	for over := time.After(wait + wait/16 - 1); ; { // or it would tie with the timer at T + Slack
 		a.mu.Lock()
 		index, changed := a.index, a.changed
 		a.mu.Unlock()

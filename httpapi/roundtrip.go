@@ -18,7 +18,7 @@ type roundTrip struct {
 	start         time.Time
 	wait          time.Duration
 	writtenBefore int64
-	progress      atomic.Int64 // since start, when the last part of the reply came; 0 until its header has
+	hasHeader     atomic.Bool
 
 	done  chan struct{} // the fields below are set before it is closed
 	reply *http.Response
@@ -35,7 +35,7 @@ func startRoundTrip(c *conn, req *http.Request, wait time.Duration, stream bool,
 		if t.reply, t.err = c.RoundTrip(req); t.err != nil {
 			return
 		}
-		t.noteProgress()
+		t.hasHeader.Store(true)
 		if t.open = stream && t.reply.StatusCode < http.StatusBadRequest; !t.open {
 			t.err = t.readBody(maxBytes, req.Method != http.MethodHead)
 		}
@@ -50,7 +50,7 @@ func (t *roundTrip) readBody(maxBytes int, hasBody bool) error {
 	size := t.reply.ContentLength
 	if !hasBody || size <= int64(maxBytes) {
 		var err error
-		if size, err = body.ReadFrom(io.LimitReader(progressReader{source, t}, int64(maxBytes)+1)); err != nil {
+		if size, err = body.ReadFrom(io.LimitReader(source, int64(maxBytes)+1)); err != nil {
 			return err
 		}
 	}
@@ -62,21 +62,10 @@ func (t *roundTrip) readBody(maxBytes int, hasBody bool) error {
 	return nil
 }
 
-type progressReader struct {
-	io.Reader
-	trip *roundTrip
-}
+func (t *roundTrip) begun() bool { return t.hasHeader.Load() }
 
-func (r progressReader) Read(p []byte) (int, error) {
-	defer r.trip.noteProgress()
-	return r.Reader.Read(p)
-}
-
-func (t *roundTrip) noteProgress() { t.progress.Store(int64(max(time.Since(t.start), 1))) }
-
-func (t *roundTrip) begun() bool { return t.progress.Load() != 0 }
-
-func (t *roundTrip) lastProgress() time.Time { return t.start.Add(time.Duration(t.progress.Load())) }
+// lastProgress asks the socket, since one read of a chunked body returns only when its buffer is full.
+func (t *roundTrip) lastProgress() time.Time { return t.conn.socket.lastRead() }
 
 // wrote reports whether any byte was handed to the socket.
 func (t *roundTrip) wrote() bool { return t.conn.socket.writes() != t.writtenBefore }

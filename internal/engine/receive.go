@@ -29,6 +29,9 @@ func (c *Call) receive(from time.Time) {
 		}
 	}
 	c.freshness.unpark()
+	if round.Patience == unlimited { // the wait had no end, so only a check that is late can show a pause (rule 16)
+		until = earlier(check, time.Now())
+	}
 	c.afterReceive(err, until)
 }
 

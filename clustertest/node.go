@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/punctual/punctual/internal/frontend"
 	"github.com/punctual/punctual/server"
 )
 
@@ -92,7 +93,11 @@ func (c *Cluster) start(n *node) {
 		m(p)
 	}
 	n.process = p
-	c.running.Go(func() { _ = srv.Serve(p.listener) })
+	var accepted net.Listener = p.listener
+	if test, ok := c.t.(frontend.Provider); ok {
+		accepted = test.FrontEnd(accepted)
+	}
+	c.running.Go(func() { _ = srv.Serve(accepted) })
 }
 
 func (c *Cluster) stop(n *node) {

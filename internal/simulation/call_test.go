@@ -81,12 +81,9 @@ func (w *world) perform(ctx context.Context, c *call) {
 	var err error
 	switch c.kind {
 	case write:
-		var reply *putReply
-		if reply, err = client.Call(ctx, w.client, c.put, putRequest{}); err == nil {
-			c.written = reply.Index
-		}
+		c.written, err = w.client.put(ctx, c.put)
 	case watch:
-		for u, err := range client.Watch(ctx, w.client, c.get, req) {
+		for u, err := range client.Watch(ctx, w.client.(rpcCaller).Client, c.get, req) {
 			if ctx.Err() == nil {
 				c.results = append(c.results, result{w.now(), u.Reply, u.Reset, err})
 				w.tell(c, "the watch yields %+v, reset %t, error %v", u.Reply, u.Reset, err)
@@ -94,7 +91,7 @@ func (w *world) perform(ctx context.Context, c *call) {
 		}
 	default:
 		var reply *getReply
-		if reply, err = client.Call(ctx, w.client, c.get, req); err == nil {
+		if reply, err = w.client.get(ctx, c.get, req); err == nil {
 			c.results = []result{{at: w.now(), reply: reply}}
 			w.tell(c, "the reply is %+v", reply)
 		}

@@ -7,14 +7,14 @@ import (
 
 var (
 	calmDials    = promise(6, "no server is dialled more than 20 times in 5 s while the list stays the same")
-	oneConn      = promise(11, "at rest the client has one connection, and after Close none")
-	randomChoice = promise(11, "the first server is chosen at random")
+	oneConn      = overRPC.promise(11, "at rest the client has one connection, and after Close none")
+	randomChoice = overRPC.promise(11, "the first server is chosen at random")
 	sharedDial   = promise(11, "callers share one dial")
 	onlyFailures = promise(12, "only a transport failure retires a connection")
 	connsLast    = promise(12, "timeouts, cancellations and server errors close no connection")
-	leavesServer = promise(13, "no request goes to a server that was removed")
-	movesPolls   = promise(13, "a poll parked on a server that is removed is sent again")
-	shedsPolls   = promise(13, "past 1,024 abandoned polls the client makes a fresh connection")
+	leavesServer = overRPC.promise(13, "no request goes to a server that was removed")
+	movesPolls   = overRPC.promise(13, "a poll parked on a server that is removed is sent again")
+	shedsPolls   = overRPC.promise(13, "past 1,024 abandoned polls the client makes a fresh connection")
 )
 
 func (k *checker) checkConnections() {
@@ -30,23 +30,21 @@ func (k *checker) checkConnections() {
 			relisted := slices.ContainsFunc(k.during(d.at-5*time.Second, d.at), func(p phase) bool { return p.cause == unlist || p.cause == relist })
 			k.expect(calmDials, nil, calm || relisted, "%s at %v", d.server, d.at)
 		}
-		if k.quiet(d.at, d.at) && !k.hadGrounds(d.at, d.at) {
+		if k.quiet(d.at, d.at) && !k.hadGrounds(d.at, d.at) && !k.isReturn(d) {
 			k.expect(sharedDial, nil, i == 0 || d.at >= rebalance || !k.quiet(k.dials[i-1].at, d.at), "a second dial at %v", d.at)
 		}
 	}
 
 	for _, r := range k.retired {
-		if r.at >= k.end {
-			continue
+		if r.at < k.end {
+			k.expect(onlyFailures, nil, k.hadFailed(r), "%s at %v: %v", r.server, r.at, r.err)
 		}
-		// The connection is one of those to that server which had not closed before.
-		failed := slices.ContainsFunc(k.conns, func(c *conn) bool {
-			return c.server == r.server && c.opened <= r.at && r.at <= c.closed+k.roundTrip() && k.broken(c.server, c.opened, r.at)
-		})
-		k.expect(onlyFailures, nil, failed, "%s at %v: %v", r.server, r.at, r.err)
 	}
 	for _, c := range k.conns {
-		if until := min(c.closed, k.end, rebalance); k.quiet(c.opened, until) && !k.hadGrounds(c.opened, until) {
+		if c.forCall { // to close it is the only way to give its request up
+			continue
+		}
+		if until := min(c.closed, k.end, rebalance); k.quiet(c.opened, until) && !k.hadGrounds(c.opened, until) && !k.returnedFrom(c) {
 			k.expect(connsLast, nil, c.closed >= min(k.end, rebalance), "%s was closed at %v", c.server, c.closed)
 		}
 	}
@@ -61,6 +59,17 @@ func (k *checker) checkConnections() {
 		dialled := slices.ContainsFunc(k.dials, func(d dial) bool { return d.at > k.crowdAt+waveLength && d.at < k.crowdAt+waves*waveLength })
 		k.expect(shedsPolls, nil, dialled, "%d on one connection", n)
 	}
+}
+
+// hadFailed reports whether a fault touched the connection that was retired.
+func (k *checker) hadFailed(r retirement) bool {
+	if k.over == overHTTP {
+		return k.broken(r.server, k.failedSince(r), r.at)
+	}
+	// The connection is one of those to that server which had not closed before.
+	return slices.ContainsFunc(k.conns, func(c *conn) bool {
+		return c.server == r.server && c.opened <= r.at && r.at <= c.closed+k.roundTrip() && k.broken(c.server, c.opened, r.at)
+	})
 }
 
 func (k *checker) checkRemovals(c *call) {

@@ -14,7 +14,7 @@ import (
 var (
 	waitRemains   = promise(1, "no request asks to wait past T")
 	ownReply      = promise(1, "a reply is one that a server made for this call, whole and unmixed")
-	retriesToEnd  = promise(1, "a call that does not block is retried until Timeout, and no longer")
+	retriesToEnd  = overRPC.promise(1, "a call that does not block is retried until Timeout, and no longer")
 	answeredSoon  = promise(1, "a call that does not block is answered once a server can")
 	notEarly      = promise(2, "an unchanged poll does not return before T")
 	onTime        = promise(2, "a poll returns by T + Slack + a round trip while a server can answer")
@@ -72,6 +72,7 @@ func (k *checker) checkTimeout(c *call) {
 		(c.kind == read || rpc.OutcomeOf(c.err) == rpc.NotApplied)
 	if gaveUp || took > timeout {
 		k.expect(retriesToEnd, c, took == timeout, "it took %v", took)
+		k.checkLastAttempt(c)
 	}
 	// A write cannot be sent again, so one that met a fault may have to wait.
 	due := k.dueBy(k.ready(c), k.trips(2), anyLeader)
@@ -115,6 +116,7 @@ func (k *checker) checkWaits(c *call) {
 			most++ // a client that was idle learns of the new leader only now
 		}
 		most += k.groundedCalls(c.at, c.end) // a trial that is served moves the client
+		most += k.returns(c.at, c.end)
 		if c.end >= rebalance {
 			most++
 		}

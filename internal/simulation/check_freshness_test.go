@@ -8,14 +8,14 @@ import (
 
 var (
 	changeHeard  = promise(2, "a poll returns as soon as the index passes")
-	outageHidden = promise(6, "a watch yields no error for an outage shorter than Grace")
-	oneRequest   = promise(3, "an undisturbed watch makes one request for each wait or change")
-	watchEnds    = promise(5, "a watch lasts until its context ends")
+	outageHidden = overRPC.promise(6, "a watch yields no error for an outage shorter than Grace")
+	oneRequest   = overRPC.promise(3, "an undisturbed watch makes one request for each wait or change")
+	watchEnds    = overRPC.promise(5, "a watch lasts until its context ends")
 	neverOlder   = promise(7, "a lower index or a stale empty state comes only from the leader, asked with no index")
-	resetMarked  = promise(7, "a watch marks Reset when, and only when, the index falls")
-	resetNoticed = promise(7, "a watch notices a rebuild")
-	watchCurrent = promise(7, "a watch delivers the latest state")
-	watchOnce    = promise(7, "a watch yields an index once, unless an error came between")
+	resetMarked  = overRPC.promise(7, "a watch marks Reset when, and only when, the index falls")
+	resetNoticed = overRPC.promise(7, "a watch notices a rebuild")
+	watchCurrent = overRPC.promise(7, "a watch delivers the latest state")
+	watchOnce    = overRPC.promise(7, "a watch yields an index once, unless an error came between")
 	neverBlind   = promise(8, "a change is heard while some server is frozen or cut off")
 )
 

@@ -24,7 +24,7 @@ var (
 	calmTrials    = promise(14, "trials back off to one in 10 s")
 	staysPut      = promise(14, "with every server sick, no parked poll is sent again")
 	busyKept      = promise(15, "a busy connection is the only one, and is not retired")
-	replyFinished = promise(15, "watches on a slow link get their state, with no error, as fast as it allows")
+	replyFinished = promise(15, "large replies on a slow link arrive, with no error, as fast as it allows")
 	oneMore       = promise(16, "after a pause a read gets one more attempt, and a write none")
 	silenceKept   = promise(17, "a silent connection with only reads is kept until another answers")
 )

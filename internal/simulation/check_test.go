@@ -9,15 +9,21 @@ import (
 type claim struct {
 	rule int
 	text string
+	only transport // if it cannot apply to both
 }
 
 var claims []claim
 
 // promise declares a claim. A run fails if some claim was never put to the test.
-func promise(rule int, text string) claim {
-	claims = append(claims, claim{rule, text})
-	return claim{rule, text}
+func promise(rule int, text string) claim { return transport("").promise(rule, text) }
+
+// promise declares a claim that is made over this transport only.
+func (over transport) promise(rule int, text string) claim {
+	claims = append(claims, claim{rule, text, over})
+	return claim{rule, text, over}
 }
+
+func (c claim) madeOver(over transport) bool { return c.only == "" || c.only == over }
 
 func (c claim) String() string { return fmt.Sprintf("rule %d: %s", c.rule, c.text) }
 
@@ -30,6 +36,9 @@ type checker struct {
 
 // expect puts a claim to the test. c is the call that it concerns, or nil.
 func (k *checker) expect(what claim, c *call, ok bool, format string, args ...any) {
+	if !what.madeOver(k.over) {
+		return
+	}
 	k.tested[what]++
 	if ok {
 		return
@@ -70,6 +79,9 @@ func check(w *world, tested map[claim]int) (breaches []string) {
 		}
 	}
 	k.checkConnections()
+	if k.over == overHTTP {
+		k.checkHTTPConnections()
+	}
 	k.checkScene()
 	return k.breaches
 }

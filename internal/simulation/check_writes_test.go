@@ -35,7 +35,7 @@ func (k *checker) checkWrite(c *call) {
 
 func (k *checker) checkDoubt(c *call, server string) {
 	answered := errors.As(c.err, new(*rpc.ServerError))
-	outOfTime := c.end >= min(c.contextEnd(), c.at+timeout)
+	outOfTime := c.end >= c.contextEnd() || k.over == overRPC && c.end >= c.at+timeout
 	k.expect(writesFinish, c, answered || outOfTime || k.broken(server, c.at-k.roundTrip(), c.end), "%v", c.err)
 }
 

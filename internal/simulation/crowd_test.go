@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
@@ -27,11 +26,11 @@ func (w *world) crowd(ctx context.Context, callers *sync.WaitGroup) (steps []ste
 	clustertest.HandleQuery(w.table, crowdMethod, func(int, *getRequest) (*getReply, error) { return &getReply{}, nil })
 	wave := func() {
 		w.locked(func() { w.enter(abandon, w.current().servers) })
-		ctx, cancel := context.WithCancel(ctx)
+		ctx, cancel := context.WithCancel(context.WithValue(ctx, callKey{}, crowdMethod))
 		time.AfterFunc(waveLength/2, cancel)
 		for range waveSize {
 			callers.Go(func() {
-				_, _ = client.Call(ctx, w.client, crowdMethod, getRequest{query.Options{MinQueryIndex: 1 << 40, AllowStale: true}})
+				_, _ = w.client.get(ctx, crowdMethod, getRequest{query.Options{MinQueryIndex: 1 << 40, AllowStale: true}})
 			})
 		}
 	}

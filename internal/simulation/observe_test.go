@@ -1,11 +1,14 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/httpapi"
 )
 
 // conn is a connection that the client made.
@@ -14,13 +17,16 @@ type conn struct {
 	w              *world
 	server         string
 	opened, closed moment
+	forCall        bool // a request's own, over HTTP
 }
 
 func (c *conn) Close() error {
 	c.w.locked(func() {
 		if c.closed == never {
 			c.closed = c.w.now()
-			c.w.note("the client closes its connection to %s", c.server)
+			if !c.forCall {
+				c.w.note("the client closes its connection to %s", c.server)
+			}
 		}
 	})
 	return c.Conn.Close()
@@ -30,6 +36,7 @@ func (c *conn) SetLinger(seconds int) error {
 	return c.Conn.(interface{ SetLinger(int) error }).SetLinger(seconds)
 }
 
+// dial is the start of the client's use of a server. Over HTTP, many connections follow from one.
 type dial struct {
 	server string
 	at     moment
@@ -41,38 +48,70 @@ type retirement struct {
 	err    error
 }
 
+// departure is a move away from a server that still worked.
+type departure struct {
+	server string
+	at     moment
+}
+
 type callKey struct{}
 
 // mostAttempts ends a call that spins, which would stop the bubble's clock for ever.
 const mostAttempts = 2000
 
-// observe watches the client's dials. Of the hooks only Retire feeds a check;
-// the others are there for the story.
-func (w *world) observe(cfg *client.Config) {
-	connect := cfg.Dial
+type dialFunc = func(ctx context.Context, network, addr string) (net.Conn, error)
+
+func (w *world) observeRPC(cfg *client.Config) {
+	connect := w.observeConns(cfg.Dial)
 	cfg.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
-		w.locked(func() {
-			w.dials = append(w.dials, dial{addr, w.now()})
-			w.note("the client dials %s", addr)
-		})
+		w.noteDial(addr, w.now())
+		return connect(ctx, network, addr)
+	}
+	w.observeEvents(&cfg.Hooks)
+}
+
+// observeHTTP needs the hook to tell a dial from the further connections to a server that is in use.
+func (w *world) observeHTTP(cfg *httpapi.Config) {
+	cfg.Dial = w.observeConns(cfg.Dial)
+	cfg.Hooks.Dial = func(e client.DialEvent) { w.noteDial(e.Server, w.now()-e.Duration) }
+	w.observeEvents(&cfg.Hooks)
+}
+
+func (w *world) noteDial(server string, at moment) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.dials = append(w.dials, dial{server, at})
+	slices.SortStableFunc(w.dials, func(a, b dial) int { return cmp.Compare(a.at, b.at) })
+	w.log = append(w.log, entry{at, "the client dials %s", []any{server}})
+}
+
+func (w *world) observeConns(connect dialFunc) dialFunc {
+	return func(ctx context.Context, network, addr string) (net.Conn, error) {
 		raw, err := connect(ctx, network, addr)
 		if err != nil {
 			return nil, err
 		}
-		c := &conn{Conn: raw, w: w, server: addr, opened: w.now(), closed: never}
+		c := &conn{Conn: raw, w: w, server: addr, opened: w.now(), closed: never, forCall: ctx.Value(callKey{}) != nil}
 		w.locked(func() { w.conns = append(w.conns, c) })
 		return c, nil
 	}
-	cfg.Hooks.Retire = func(e client.RetireEvent) {
+}
+
+// observeEvents records retirements and moves. Attempts are there for the story, and feed no check.
+func (w *world) observeEvents(hooks *client.Hooks) {
+	hooks.Retire = func(e client.RetireEvent) {
 		w.locked(func() {
 			w.retired = append(w.retired, retirement{e.Server, w.now(), e.Err})
 			w.note("the client retires %s: %v", e.Server, e.Err)
 		})
 	}
-	cfg.Hooks.Move = func(e client.MoveEvent) {
-		w.locked(func() { w.note("the client leaves %s: %v", e.Server, e.Reason) })
+	hooks.Move = func(e client.MoveEvent) {
+		w.locked(func() {
+			w.left = append(w.left, departure{e.Server, w.now()})
+			w.note("the client leaves %s: %v", e.Server, e.Reason)
+		})
 	}
-	cfg.Hooks.Attempt = func(e client.AttemptEvent) {
+	hooks.Attempt = func(e client.AttemptEvent) {
 		if c, ok := e.Context.Value(callKey{}).(*call); ok {
 			w.tell(c, "attempt %d on %s ends after %v: %v", e.Attempt, e.Server, e.Duration, e.Err)
 			if c.paused && e.Attempt == 1 {

@@ -24,6 +24,10 @@ const (
 	rebalance       = 5 * time.Minute
 	maxAbandoned    = 1024
 	longestTrialGap = 10 * time.Second
+
+	// Over HTTP only.
+	idleFor     = 5 * time.Second // a connection is kept for the next request
+	returnEvery = 5 * time.Second // the client looks whether the first server is well again
 )
 
 // moment is a time since the schedule began.
@@ -33,6 +37,8 @@ const never moment = 1 << 60
 
 // schedule is all that one seed decides.
 type schedule struct {
+	over     transport
+	first    int // the server that is listed first, over HTTP
 	servers  int
 	dialect  rpc.Dialect
 	latency  time.Duration
@@ -250,5 +256,5 @@ func (d dice) call(s schedule, span time.Duration, kind callKind) callPlan {
 }
 
 func (s schedule) String() string {
-	return fmt.Sprintf("%d %v servers, latency %v, election %v, cap %v", s.servers, s.dialect, s.latency, s.election, s.maxWait)
+	return fmt.Sprintf("%d %v servers over %s, latency %v, election %v, cap %v", s.servers, s.dialect, s.over, s.latency, s.election, s.maxWait)
 }

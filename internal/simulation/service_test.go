@@ -80,7 +80,7 @@ func (w *world) change() {
 // mount gives a call a method of its own, so that the cluster's record says
 // which requests were that call's.
 func (w *world) mount(c *call) {
-	name := fmt.Sprintf("Sim.Call%d", c.id)
+	name := fmt.Sprintf("Sim.Call%c%c", 'a'+c.id/26, 'a'+c.id%26) // over HTTP, a method's name has no digits
 	if c.kind == write {
 		c.put = rpc.Write[putRequest, putReply](name)
 		c.method = c.put

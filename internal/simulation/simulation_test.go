@@ -30,8 +30,15 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
+// overEach runs test once for each transport.
+func overEach(t *testing.T, test func(*testing.T, transport)) {
+	for _, over := range []transport{overRPC, overHTTP} {
+		t.Run(string(over), func(t *testing.T) { test(t, over) })
+	}
+}
+
 // simulate runs and checks the schedules that plan makes, and shows each world to see.
-func simulate(t *testing.T, plan func(seed uint64) schedule, see func(*world)) (tested map[claim]int) {
+func simulate(t *testing.T, over transport, plan func(seed uint64) schedule, see func(*world)) (tested map[claim]int) {
 	tested = map[claim]int{}
 	failures := 0
 	for seed := *firstSeed; seed < *firstSeed+*schedules && failures < *mostFailures; seed++ {
@@ -44,7 +51,7 @@ func simulate(t *testing.T, plan func(seed uint64) schedule, see func(*world)) (
 				}
 			}()
 			synctest.Test(t, func(t *testing.T) {
-				w := run(t, plan(seed))
+				w := run(t, over.adapt(plan(seed), seed))
 				see(w)
 				if breaches := check(w, tested); len(breaches) > 0 {
 					t.Errorf("%s\nrerun with: %s", strings.Join(breaches, "\n"), rerun)
@@ -58,9 +65,11 @@ func simulate(t *testing.T, plan func(seed uint64) schedule, see func(*world)) (
 	return tested
 }
 
-func TestContract(t *testing.T) {
+func TestContract(t *testing.T) { overEach(t, testContract) }
+
+func testContract(t *testing.T, over transport) {
 	ran, firstDialled := 0, map[int]bool{}
-	tested := simulate(t, newSchedule, func(w *world) {
+	tested := simulate(t, over, newSchedule, func(w *world) {
 		ran++
 		if w.servers == 3 && len(w.dials) > 0 {
 			firstDialled[slices.Index(w.addrs, w.dials[0].server)] = true
@@ -69,11 +78,15 @@ func TestContract(t *testing.T) {
 	if ran < defaultSchedules {
 		return // too few to have met everything
 	}
-	tested[randomChoice]++
-	assert.Len(t, firstDialled, 3, "broken: %v", randomChoice)
+	if randomChoice.madeOver(over) {
+		tested[randomChoice]++
+		assert.Len(t, firstDialled, 3, "broken: %v", randomChoice)
+	}
 	for _, c := range slices.SortedStableFunc(slices.Values(claims), func(a, b claim) int { return a.rule - b.rule }) {
-		t.Logf("%8d  %v", tested[c], c)
-		assert.Positive(t, tested[c], "never put to the test: %v", c)
+		if c.madeOver(over) {
+			t.Logf("%8d  %v", tested[c], c)
+			assert.Positive(t, tested[c], "never put to the test: %v", c)
+		}
 	}
 }
 
@@ -93,9 +106,11 @@ func newWriteSchedule(seed uint64) schedule {
 	return s
 }
 
-func TestWritesAreHonest(t *testing.T) {
+func TestWritesAreHonest(t *testing.T) { overEach(t, testWritesAreHonest) }
+
+func testWritesAreHonest(t *testing.T, over transport) {
 	writes, outcomes := 0, map[string]int{}
-	simulate(t, newWriteSchedule, func(w *world) {
+	simulate(t, over, newWriteSchedule, func(w *world) {
 		for _, c := range w.calls {
 			writes++
 			outcomes[fmt.Sprintf("%v, landed %d", rpc.OutcomeOf(c.err), len(c.applied))]++

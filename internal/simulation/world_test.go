@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
 )
 
@@ -22,7 +21,7 @@ type world struct {
 	cluster *clustertest.Cluster
 	addrs   []string
 	table   *clustertest.Table[int]
-	client  *client.Client
+	client  caller
 	backup  clustertest.Snapshot
 
 	calls     []*call
@@ -36,6 +35,7 @@ type world struct {
 	conns   []*conn
 	dials   []dial
 	retired []retirement
+	left    []departure
 	log     []entry
 }
 
@@ -63,7 +63,11 @@ func (w *world) note(format string, args ...any) {
 // run plays s inside the current bubble, and leaves nothing running.
 func run(t *testing.T, s schedule) *world {
 	w := &world{schedule: s, t: t, began: time.Now(), indexes: []uint64{1}, history: []version{{index: 1}}}
-	w.cluster = clustertest.New(t, clustertest.Config{
+	var test clustertest.TB = t
+	if s.over == overHTTP {
+		test = withHTTP{t, s.dialect}
+	}
+	w.cluster = clustertest.New(test, clustertest.Config{
 		Servers: s.servers, Dialect: s.dialect, Latency: s.latency, Election: s.election, MaxWait: s.maxWait, KeepAbandoned: true,
 	})
 	w.addrs = w.cluster.Addrs()
@@ -75,7 +79,11 @@ func run(t *testing.T, s schedule) *world {
 		w.cluster.SkipTo(100)
 		w.change()
 	}
-	w.client = w.cluster.Client(w.observe)
+	if s.over == overHTTP {
+		w.client = newHTTPCaller(w)
+	} else {
+		w.client = rpcCaller{w.cluster.Client(w.observeRPC)}
+	}
 
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -142,6 +150,9 @@ func (w *world) drain() {
 			running := slices.ContainsFunc(w.calls, func(c *call) bool { return c.kind != watch && c.end == never })
 			busy = running && w.now() < limit || w.now() < w.settledFrom(w.current().since, anyLeader)+resetWithin
 		})
+	}
+	if w.over == overHTTP {
+		time.Sleep(idleFor + w.roundTrip())
 	}
 }
 
@@ -239,7 +250,7 @@ func (w *world) setServers() {
 			}
 		}
 	})
-	if err := w.client.SetServers(listed); err != nil {
+	if err := w.client.(rpcCaller).SetServers(listed); err != nil {
 		w.t.Errorf("SetServers: %v", err)
 	}
 }

@@ -77,12 +77,17 @@ var wrongDecisions = []struct {
 	}},
 }
 
-// wrongCode are the bugs that lie outside Decide. Each replaces one piece of source.
-var wrongCode = []struct {
+// edit is a bug that lies outside Decide. It replaces one piece of source.
+type edit struct {
 	name           string
 	breaks         claim
 	file, old, new string
-}{
+}
+
+// wrongCode says over which transport each edit must be caught.
+var wrongCode = map[transport][]edit{overRPC: wrongRPCCode, overHTTP: wrongHTTPCode}
+
+var wrongRPCCode = []edit{
 	{"a reply is decoded over the last", ownReply, "client/typed.go", "reply := new(Reply)", "reply := t.reply\nif reply == nil { reply = new(Reply) }"},
 	{"no room is left for jitter", jitterAllowed, "retry/deadline.go", "room-(room+16)/17", "room"},
 	{"the last attempt keeps its index", lateNoBlock, "query/options.go", "o.MinQueryIndex, o.MaxQueryTime = 0, 0", "o.MaxQueryTime = 0"},
@@ -96,4 +101,17 @@ var wrongCode = []struct {
 	{"a connection is never busy", busyKept, "internal/liveness/monitor.go", "m.pinged != nil && m.flow.running(now)", "false"},
 	{"a watch gives up a reply that is arriving", replyFinished, "internal/engine/watch.go", "Overtime: unlimited", "Overtime: 0"},
 	{"a silent connection is retired at once", silenceKept, "internal/liveness/supervise.go", "if !s.markSilent() {", "if true {"},
+}
+
+var wrongHTTPCode = []edit{
+	{"a retry asks for the caller's whole wait", waitRemains, "httpapi/exchange.go", "r.query(wait, stale)", "r.query(r.Wait, stale)"},
+	{"the last attempt keeps its index", lateNoBlock, "httpapi/request.go", `drop = append(drop, "index")`, ""},
+	{"a 429 is returned", onlyIncurable, "httpapi/reply.go", " && status != http.StatusTooManyRequests", ""},
+	{"the question to the leader stays stale", neverOlder, "httpapi/request.go", "if r.Stale && !stale {", "if false {"},
+	{"the leader's name is not read", neverBlind, "httpapi/probe.go", "return leader, nil", `return "leader", nil`},
+	{"a write is sent again without proof", atMostOnce, "httpapi/exchange.go", "if x.trip.wrote() {", "if false {"},
+	{"an earlier refusal stands for a write in doubt", refusedIsTrue, "httpapi/call.go", "case c.request.Kind == rpc.KindWrite && rpc.OutcomeOf(err) == rpc.Unknown:", "case false:"},
+	{"a connection lingers when its write is given up", abandonedIsLost, "httpapi/conn.go", "socket.Close(s.Conn, reset)", "socket.Close(s.Conn, false)"},
+	{"idle connections are kept for ever", probesOnly, "httpapi/pool.go", "range old {", "range old[:0] {"},
+	{"a reply that is arriving counts as silence", busyKept, "httpapi/exchange.go", "w.Until; x.trip.begun() {", "w.Until; false {"},
 }

@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"bufio"
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -29,24 +31,37 @@ func installWrongDecision() {
 }
 
 func TestMutationsStillApply(t *testing.T) {
-	for _, m := range wrongCode {
-		t.Run(m.name, func(t *testing.T) { overlay(t, m.file, m.old, m.new) })
-	}
+	overEach(t, func(t *testing.T, over transport) {
+		for _, m := range wrongCode[over] {
+			t.Run(m.name, func(t *testing.T) { overlay(t, m.file, m.old, m.new) })
+		}
+	})
 }
 
 func TestMutationsAreCaught(t *testing.T) {
 	if !*mutate {
 		t.Skip("run with -mutate; it runs the simulation once for each mutation")
 	}
-	out, err := simulateApart(t, nil)
-	require.NoError(t, err, "the client fails unchanged, so a mutant's failure would prove nothing:\n%.2000s", out)
-
-	for i, m := range wrongDecisions {
-		t.Run(m.name, func(t *testing.T) { requireCaught(t, m.breaks, nil, fmt.Sprint("-decision=", i)) })
-	}
-	for _, m := range wrongCode {
-		t.Run(m.name, func(t *testing.T) { requireCaught(t, m.breaks, []string{"-overlay", overlay(t, m.file, m.old, m.new)}) })
-	}
+	unchanged := build(t)
+	overEach(t, func(t *testing.T, over transport) {
+		t.Run("no bug", func(t *testing.T) {
+			t.Parallel()
+			out, err := simulation(t.Context(), unchanged, over).CombinedOutput()
+			require.NoError(t, err, "the client fails unchanged, so a mutant's failure would prove nothing:\n%.2000s", out)
+		})
+		for i, m := range wrongDecisions {
+			t.Run(m.name, func(t *testing.T) {
+				t.Parallel()
+				requireCaught(t, m.breaks, unchanged, over, fmt.Sprint("-decision=", i))
+			})
+		}
+		for _, m := range wrongCode[over] {
+			t.Run(m.name, func(t *testing.T) {
+				t.Parallel()
+				requireCaught(t, m.breaks, build(t, "-overlay", overlay(t, m.file, m.old, m.new)), over)
+			})
+		}
+	})
 }
 
 // overlay returns a file that has the go command build with a change, so that nothing in the repository changes.
@@ -65,18 +80,45 @@ func overlay(t *testing.T, file, old, replacement string) string {
 	return overlay
 }
 
-func requireCaught(t *testing.T, breaks claim, buildFlags []string, testFlags ...string) {
-	out, _ := simulateApart(t, buildFlags, testFlags...) // a mutant is meant to fail
-	if !strings.Contains(out, fmt.Sprint("broken: ", breaks)) {
-		others := regexp.MustCompile(`broken: .*`).FindAllString(out, 5)
-		t.Fatalf("the mutant survived %q\nother breaches: %q\noutput: %.1000s", breaks, others, out)
-	}
+// build compiles these tests, and returns the program.
+func build(t *testing.T, flags ...string) string {
+	program := filepath.Join(t.TempDir(), "simulation.exe")
+	args := slices.Concat([]string{"test", "-c", "-vet=off", "-ldflags=-s -w", "-o", program}, flags)
+	out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return program
 }
 
-// simulateApart runs the simulation in a process of its own, and returns what it printed.
-func simulateApart(t *testing.T, buildFlags []string, testFlags ...string) (string, error) {
-	args := slices.Concat([]string{"test"}, buildFlags,
-		[]string{"-vet=off", "-count=1", "-timeout=2m", ".", "-run=^Test(Contract|WritesAreHonest)$", "-failures=10"}, testFlags)
-	out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
-	return string(out), err
+// simulation runs the default schedules in a process of its own.
+func simulation(ctx context.Context, program string, over transport, flags ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, append(flags, "-test.timeout=5m", "-test.run=^Test(Contract|WritesAreHonest)$/"+string(over))...)
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // one runs on each core
+	return cmd
+}
+
+// requireCaught stops the simulation as soon as it reports the breach.
+func requireCaught(t *testing.T, breaks claim, program string, over transport, flags ...string) {
+	ctx, stop := context.WithCancel(t.Context())
+	cmd := simulation(ctx, program, over, append(flags, "-test.v", "-failures=50")...)
+	defer func() {
+		stop()
+		_ = cmd.Wait() // a mutant is meant to fail
+	}()
+	out, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	cmd.Stderr = cmd.Stdout
+	require.NoError(t, cmd.Start())
+
+	var others []string
+	lines, isFailure := bufio.NewScanner(out), regexp.MustCompile(`broken: |^panic: |^fatal error: `)
+	for lines.Buffer(nil, 1<<20); lines.Scan(); {
+		if strings.Contains(lines.Text(), fmt.Sprint("broken: ", breaks)) {
+			return
+		}
+		if isFailure.Match(lines.Bytes()) && len(others) < 5 {
+			others = append(others, lines.Text())
+		}
+	}
+	require.NoError(t, lines.Err())
+	t.Fatalf("the mutant survived %q\nother failures: %q", breaks, others)
 }

@@ -46,7 +46,7 @@ func TestMutationsAreCaught(t *testing.T) {
 	overEach(t, func(t *testing.T, over transport) {
 		t.Run("no bug", func(t *testing.T) {
 			t.Parallel()
-			out, err := simulation(t.Context(), unchanged, over).CombinedOutput()
+			out, err := simulation(t.Context(), unchanged, "Contract|WritesAreHonest", over, enoughSchedules).CombinedOutput()
 			require.NoError(t, err, "the client fails unchanged, so a mutant's failure would prove nothing:\n%.2000s", out)
 		})
 		for i, m := range wrongDecisions {
@@ -89,17 +89,23 @@ func build(t *testing.T, flags ...string) string {
 	return program
 }
 
-// simulation runs the default schedules in a process of its own.
-func simulation(ctx context.Context, program string, over transport, flags ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, program, append(flags, "-test.timeout=5m", "-test.run=^Test(Contract|WritesAreHonest)$/"+string(over))...)
+// simulation runs tests in a process of its own.
+func simulation(ctx context.Context, program, tests string, over transport, schedules int, flags ...string) *exec.Cmd {
+	flags = append(flags, "-test.timeout=5m", fmt.Sprintf("-test.run=^Test(%s)$/%s", tests, over), fmt.Sprint("-schedules=", schedules))
+	cmd := exec.CommandContext(ctx, program, flags...)
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // one runs on each core
 	return cmd
 }
 
 // requireCaught stops the simulation as soon as it reports the breach.
 func requireCaught(t *testing.T, breaks claim, program string, over transport, flags ...string) {
+	const mostSchedules = 1000
+	test := "Contract"
+	if slices.Contains([]claim{atMostOnce, refusedIsTrue, abandonedIsLost, writesFinish}, breaks) {
+		test = "WritesAreHonest"
+	}
 	ctx, stop := context.WithCancel(t.Context())
-	cmd := simulation(ctx, program, over, append(flags, "-test.v", "-failures=50")...)
+	cmd := simulation(ctx, program, test, over, mostSchedules, append(flags, "-test.v", "-failures=50")...)
 	defer func() {
 		stop()
 		_ = cmd.Wait() // a mutant is meant to fail

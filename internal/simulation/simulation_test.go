@@ -16,11 +16,15 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-const defaultSchedules = 200
+const (
+	defaultSchedules = 100
+	// enoughSchedules is how many it takes for every check to come into play.
+	enoughSchedules = 200
+)
 
 var (
 	firstSeed    = flag.Uint64("seed", 1, "the first schedule's seed")
-	schedules    = flag.Uint64("schedules", defaultSchedules, "how many schedules to run, on consecutive seeds")
+	schedules    = flag.Uint64("schedules", defaultSchedules, "how many schedules to run over each transport, on consecutive seeds")
 	mostFailures = flag.Int("failures", 3, "how many schedules may fail before the run stops")
 )
 
@@ -74,14 +78,14 @@ func testContract(t *testing.T, over transport) {
 		if w.servers == 3 && len(w.dials) > 0 {
 			firstDialled[slices.Index(w.addrs, w.dials[0].server)] = true
 		}
+		if ran == defaultSchedules && randomChoice.madeOver(over) {
+			assert.Len(t, firstDialled, 3, "broken: %v", randomChoice)
+		}
 	})
-	if ran < defaultSchedules {
-		return // too few to have met everything
+	if ran < enoughSchedules {
+		return
 	}
-	if randomChoice.madeOver(over) {
-		tested[randomChoice]++
-		assert.Len(t, firstDialled, 3, "broken: %v", randomChoice)
-	}
+	tested[randomChoice]++
 	for _, c := range slices.SortedStableFunc(slices.Values(claims), func(a, b claim) int { return a.rule - b.rule }) {
 		if c.madeOver(over) {
 			t.Logf("%8d  %v", tested[c], c)
@@ -101,7 +105,11 @@ func newWriteSchedule(seed uint64) schedule {
 		s.faults = append(s.faults, d.fault(span, []faultKind{kill, kill, freeze, partition, partition, isolate, unlist, loseLeader, disconnect, elect, failCalls, hangCalls}))
 	}
 	for range writesPerSchedule {
-		s.calls = append(s.calls, d.call(s, span, write))
+		c := d.call(s, span, write)
+		if c.spoil != "" && d.oneIn(4) { // a refusal proves nothing of the attempt after it
+			c.refusals, c.refusal = 1, noConn
+		}
+		s.calls = append(s.calls, c)
 	}
 	return s
 }

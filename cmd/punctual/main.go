@@ -26,6 +26,7 @@ type command struct {
 
 var commands = []command{
 	{"proxy", "serve Nomad's or Consul's HTTP API, with long polls that keep their deadline", runProxy},
+	{"doctor", "check each server, and say what to change if it cannot be used", runDoctor},
 }
 
 func main() {

@@ -41,7 +41,7 @@ func TestABadReplyFailsItsOwnCallOnly(t *testing.T) {
 		"a field of another type":        {body(field("Values", 0x91, 0x07)), rpc.ErrMalformed, "Values[0]"},
 		"a header that is no map":        {whole([]byte{0x07, 0x80}), rpc.ErrMalformed, ""},
 		"a header that claims 4 GiB":     {whole(field("Error", 0xdb, 0xff, 0xff, 0xff, 0xff)), rpc.ErrTooLarge, ""},
-		"another request's reply":        {whole(append(header.AppendReply(nil, 99, nil, ""), 0x80)), rpc.ErrMalformed, "99"},
+		"another request's reply":        {whole(append(header.AppendReply(nil, 99, "", ""), 0x80)), rpc.ErrMalformed, "99"},
 	}
 	for name, bad := range cases {
 		t.Run(name, func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
@@ -88,6 +89,13 @@ func checkArguments(ctx context.Context, c *Client, method string) error {
 		return badArgument(method, errors.New("the context (ctx) is nil"))
 	case c == nil || c.spec == nil:
 		return badArgument(method, errors.New("the client is nil, or was not made by client.New"))
+	}
+	options := engine.OptionsOf(ctx)
+	if options.Timeout < 0 {
+		return badArgument(method, fmt.Errorf("CallOptions.Timeout is negative (%v)", options.Timeout))
+	}
+	if err := header.CheckMetadata(options.Metadata); err != nil {
+		return badArgument(method, err)
 	}
 	return nil
 }

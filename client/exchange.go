@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/liveness"
@@ -27,6 +28,7 @@ type exchange struct {
 	mode       liveness.Mode
 	identified bool
 	retries    authRetries
+	envelope   *envelope // nil unless the call needs one
 
 	// Of the latest attempt.
 	mayApply   bool // it was sent, and not refused
@@ -52,11 +54,15 @@ func (x *exchange) Begin(ctx context.Context, link route.Link, until, limit time
 	if err := x.identify(ctx, until); err != nil {
 		return err
 	}
-	return x.wire.Begin(ctx, link.(*transport.Conn), x.mode, &liveness.Wait{Until: until, Limit: limit})
+	conn := link.(*transport.Conn)
+	if err := x.prepareEnvelope(ctx, conn, until); err != nil {
+		return err
+	}
+	return x.wire.Begin(ctx, conn, x.mode, &liveness.Wait{Until: until, Limit: limit})
 }
 
 func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, until, limit time.Time) error {
-	request := x.wire.Request(x.method)
+	request := x.wire.Request(x.method, x.envelope.keys())
 	defer request.Free()
 	if err := x.complete(request, wait, stale); err != nil {
 		return err
@@ -114,7 +120,7 @@ func (x *exchange) Region() string { return x.region }
 func (x *exchange) Receive(ctx context.Context, until, limit time.Time) error {
 	reply, err := x.wire.Receive(ctx, until, limit)
 	if reply.Failure != "" {
-		return x.serverError(reply.Failure)
+		return x.serverError(reply.Failure, reply.Codes)
 	}
 	x.body, x.mayApply = reply.Body, x.wire.Sent()
 	return err
@@ -141,9 +147,9 @@ func (x *exchange) Detach() engine.Exchange {
 	return &detached
 }
 
-func (x *exchange) serverError(message string) error {
+func (x *exchange) serverError(message, codes string) error {
 	meaning := x.client.spec.Classify(message)
 	x.mayApply, x.noRegion = !meaning.Refused, meaning.NoRegion
-	message = text.Mask(message, append(slices.Clip(x.ownSecrets), x.identity.Token))
-	return &rpc.ServerError{Message: message, Class: meaning.Class}
+	message = text.Mask(message, slices.Concat(x.ownSecrets, x.envelope.secrets(), []string{x.identity.Token}))
+	return &rpc.ServerError{Message: message, Class: dialect.WithCodes(meaning.Class, codes)}
 }

@@ -96,10 +96,10 @@ func serveRawStream(stream *yamux.Stream, handle func(*rawCall)) {
 	}
 }
 
-func (c *rawCall) header() []byte { return header.AppendReply(nil, c.seq, []byte(get.Name()), "") }
+func (c *rawCall) header() []byte { return header.AppendReply(nil, c.seq, get.Name(), "") }
 
 func (c *rawCall) fail(text string) {
-	_, _ = c.Write(append(header.AppendReply(nil, c.seq, nil, text), 0x80))
+	_, _ = c.Write(append(header.AppendReply(nil, c.seq, "", text), 0x80))
 }
 
 // send writes a good header, and then body.

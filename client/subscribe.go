@@ -10,6 +10,7 @@ import (
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/liveness"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -36,7 +37,8 @@ type Message[Frame any] struct {
 
 // Subscribe yields the frames of a stream, and opens it again, on another server if
 // need be, whenever it ends. Outages, errors and the end of the loop are as in
-// [Watch]. An error that ends a stream is treated like one that refuses it.
+// [Watch]. An error that ends a stream is treated like one that refuses it. The loop also ends,
+// with no error, when a handler on package server returns server.FinishStream.
 //
 // A slow consumer holds the server back. Frames that it has yet to get are dropped only when the
 // client moves to another server or is closed.
@@ -51,7 +53,9 @@ func Subscribe[Req, Frame any](ctx context.Context, c *Client, method rpc.Stream
 		var stream engine.Subscription
 		defer stream.Close()
 		for goOn := true; goOn; {
-			if first, err := stream.Next(ctx, c.engine, &request, &s.exchange); err != nil {
+			if first, err := stream.Next(ctx, c.engine, &request, &s.exchange); errors.Is(err, route.ErrFinished) {
+				return
+			} else if err != nil {
 				s.exchange.retries = authRetries{}
 				goOn = yieldError(ctx, yield, err)
 			} else {
@@ -92,7 +96,7 @@ func (s *subscription[Req, Frame]) decode(_ context.Context, body codec.Value) (
 	}
 	if s.Failure != nil {
 		if message := s.Failure(frame); message != "" {
-			return nil, false, s.exchange.serverError(message)
+			return nil, false, s.exchange.serverError(message, "")
 		}
 	}
 	s.reply, s.exchange.retries = frame, authRetries{}

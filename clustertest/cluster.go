@@ -52,6 +52,7 @@ type Cluster struct {
 	tables    int
 	restores  int // counts the restores that end parked polls
 
+	tableWrites map[string]bool // the methods of HandleWrite
 	requests    map[string][]Request
 	failures    map[string]failure
 	afterCommit []func(receiver *node) error
@@ -67,16 +68,17 @@ func New(t TB, cfg Config) *Cluster {
 	}
 	emptyTimerPool()
 	c := &Cluster{
-		t:         t,
-		cfg:       cfg,
-		product:   productOf(cfg.Dialect),
-		writer:    make(chan struct{}, 1),
-		changed:   make(chan struct{}),
-		links:     map[route]*link{},
-		state:     &state{},
-		nextIndex: 2,
-		requests:  map[string][]Request{},
-		failures:  map[string]failure{},
+		t:           t,
+		cfg:         cfg,
+		product:     productOf(cfg.Dialect),
+		writer:      make(chan struct{}, 1),
+		changed:     make(chan struct{}),
+		links:       map[route]*link{},
+		state:       &state{},
+		nextIndex:   2,
+		tableWrites: map[string]bool{},
+		requests:    map[string][]Request{},
+		failures:    map[string]failure{},
 	}
 	var end context.CancelFunc
 	c.ended, end = context.WithCancel(context.Background())
@@ -84,7 +86,9 @@ func New(t TB, cfg Config) *Cluster {
 		end()
 		c.close()
 	})
-	c.mountStatus()
+	if cfg.NewServer == nil {
+		c.mountStatus()
+	}
 	for range cfg.Servers {
 		c.Add()
 	}

@@ -2,12 +2,14 @@ package clustertest
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/punctual/punctual/rpc"
+	"github.com/punctual/punctual/server"
 )
 
 // Config describes a cluster. The zero value is three Nomad servers in memory.
@@ -50,6 +52,12 @@ type Config struct {
 
 	// Logger receives the servers' logs. The default is silence.
 	Logger rpc.Logger
+
+	// NewServer, if set, makes each server, also at a restart. Return one with your service's own
+	// settings and routes; the cluster serves and closes it. It then has no built-in methods, and TLS and
+	// Logger do not apply. [ServerOf] gives the server's address from ctx, which ends when the server is killed.
+	// NewServer must not call the cluster's methods, or wait.
+	NewServer func(ctx context.Context) (*server.Server, error)
 }
 
 func (cfg Config) withDefaults() (Config, error) {

@@ -114,7 +114,7 @@ func (c *Cluster) FailNext(m Method, calls int, text string) {
 	c.failures[m.Name()] = failure{calls, errors.New(text)}
 }
 
-// LoseReply makes the next write to a table apply, and the server that received
+// LoseReply makes the next write apply, and the server that received
 // it close its connections instead of replying. Each call affects one write.
 func (c *Cluster) LoseReply() {
 	c.failNextCommit(func(receiver *node) error {
@@ -123,7 +123,7 @@ func (c *Cluster) LoseReply() {
 	})
 }
 
-// FailAfterCommit makes the next write to a table apply, and then fail with
+// FailAfterCommit makes the next write apply, and then fail with
 // text, such as "leadership lost while committing log". Each call affects one write.
 func (c *Cluster) FailAfterCommit(text string) {
 	c.failNextCommit(func(*node) error { return errors.New(text) })

@@ -75,11 +75,8 @@ func (c *Cluster) start(n *node) {
 	if c.ended.Err() != nil {
 		return
 	}
-	srv, err := server.New(server.Config{Dialect: c.cfg.Dialect, TLS: c.cfg.TLS, Logger: c.cfg.Logger, MaxWait: c.cfg.MaxWait})
-	if err != nil {
-		panic(fmt.Sprintf("clustertest: %v", err))
-	}
-	p := &process{node: n, server: srv}
+	var err error
+	p := &process{node: n}
 	if c.cfg.TCP {
 		if p.port, err = listenTCP(n.addr); err != nil {
 			panic(fmt.Sprintf("clustertest: %v", err))
@@ -88,6 +85,14 @@ func (c *Cluster) start(n *node) {
 		c.running.Go(func() { c.acceptTCP(p) })
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
+	if c.cfg.NewServer != nil {
+		p.server, err = c.cfg.NewServer(context.WithValue(p.ctx, nodeKey{}, n))
+	} else {
+		p.server, err = server.New(server.Config{Dialect: c.cfg.Dialect, TLS: c.cfg.TLS, Logger: c.cfg.Logger, MaxWait: c.cfg.MaxWait})
+	}
+	if p.server == nil || err != nil {
+		panic(fmt.Sprintf("clustertest: cannot make a server: %v", err))
+	}
 	p.listener = newListener(n.addr)
 	for _, m := range c.mounts {
 		m(p)
@@ -97,7 +102,7 @@ func (c *Cluster) start(n *node) {
 	if test, ok := c.t.(frontend.Provider); ok {
 		accepted = test.FrontEnd(accepted)
 	}
-	c.running.Go(func() { _ = srv.Serve(accepted) })
+	c.running.Go(func() { _ = p.server.Serve(hookedListener{accepted, c, p}) })
 }
 
 func (c *Cluster) stop(n *node) {

@@ -49,13 +49,13 @@ func optionsOf(req any) query.Options {
 }
 
 // record adds r to the record. The caller holds c.mu.
-func (c *Cluster) record(m Method, r Request) {
+func (c *Cluster) record(method string, r Request) {
 	r.Time = time.Now()
-	kept := c.requests[m.Name()]
+	kept := c.requests[method]
 	if len(kept) == recordLimit {
 		kept = kept[1:]
 	}
-	c.requests[m.Name()] = append(kept, r)
+	c.requests[method] = append(kept, r)
 }
 
 // Stats counts the connections and calls that clients have on servers.

@@ -11,9 +11,13 @@ import (
 // value that apply returns is committed, unless it also returns an error.
 //
 // Writes run one at a time, so apply must not write to a table, restore or
-// rebuild. As on a real server, a write goes on when its client has gone.
+// rebuild. As on a real server, a write goes on when its client has gone. And as on
+// Nomad and Consul, no write expires in a cluster that has such a handler.
 func HandleWrite[S, Req, Reply any](t *Table[S], m rpc.Method[Req, Reply], apply func(old S, index uint64, req *Req) (S, *Reply, error)) {
 	c := t.cluster
+	c.mu.Lock()
+	c.tableWrites[m.Name()] = true
+	c.mu.Unlock()
 	handleAsProduct(c, m, func(_ context.Context, p *process, req *Req) (*Reply, error) {
 		var reply *Reply
 		var fail func(receiver *node) error
@@ -30,6 +34,8 @@ func HandleWrite[S, Req, Reply any](t *Table[S], m rpc.Method[Req, Reply], apply
 				return value, err
 			})
 			if err == nil {
+				c.mu.Lock()
+				defer c.mu.Unlock()
 				fail = c.takeCommitFailure()
 			}
 			return err
@@ -57,9 +63,8 @@ func (c *Cluster) awaitQuorum(ctx context.Context, n *node) error {
 	return err
 }
 
+// takeCommitFailure returns the next failure that a write is due, if any. The caller holds c.mu.
 func (c *Cluster) takeCommitFailure() func(receiver *node) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if len(c.afterCommit) == 0 {
 		return nil
 	}

@@ -176,6 +176,8 @@ func (x *exchange) Outcome() rpc.Outcome {
 	return rpc.NotApplied
 }
 
+func (x *exchange) Expires() time.Time { return time.Time{} }
+
 func (x *exchange) Remedy(_ context.Context, r *engine.Result, _ time.Time) {
 	if r.Blameless = x.blameless; x.noRegion && x.Region() != "" {
 		r.Kind = engine.NoPath

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/text"
@@ -51,6 +52,9 @@ type Error struct {
 	Outcome Outcome
 	// Cause is why it failed.
 	Cause error
+	// Expires is the time after which a write whose outcome is Unknown can no longer begin. One that has
+	// begun may still finish. It is zero if there is no such time, as on Nomad and Consul.
+	Expires time.Time
 }
 
 // Error is one line, with any control characters that a peer sent escaped.
@@ -67,6 +71,9 @@ func (e *Error) Error() string {
 		fmt.Fprintf(&line, " (%d attempts)", e.Attempts)
 	}
 	fmt.Fprintf(&line, ": %v", e.Cause)
+	if _, answered := errors.AsType[*ServerError](e.Cause); !answered && !e.Expires.IsZero() {
+		line.WriteString("; it cannot begin after " + e.Expires.Add(time.Millisecond-1).Format("2006-01-02T15:04:05.000Z07:00"))
+	}
 	return text.Escape(line.String())
 }
 
@@ -79,6 +86,7 @@ type ServerError struct {
 	// the client's Identity, that is masked.
 	Message string
 	// Class is the error of this package that the text stands for, or nil for an application's own error.
+	// If the error has a [Code], Class matches that too.
 	Class error
 }
 

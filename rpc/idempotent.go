@@ -5,7 +5,7 @@ import "github.com/punctual/punctual/query"
 // Idempotent declares a write that is sent again like a read, whatever became of earlier attempts.
 //
 // A write is idempotent only if a copy that arrives after later writes does nothing. A
-// check-and-set is. A plain "set" is not: a late copy would undo the writes in between.
+// check-and-set is, and so is a write whose server.RequestID the store records with it. A plain "set" is not: a late copy would undo the writes in between.
 //
 // If the call fails after any attempt that may have applied, its outcome is [Unknown], even
 // when the last attempt was refused. So an [ErrConflict] with that outcome may have been caused

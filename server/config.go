@@ -3,7 +3,9 @@ package server
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/punctual/punctual/internal/defaults"
@@ -32,11 +34,17 @@ type Config struct {
 	// Each connection may also have 16 calls of Status.Leader, Status.Peers, Status.Ping
 	// and the list of regions, so that a full server still answers its clients' checks.
 	MaxCalls int
+	// Interceptors run around every call and stream, the first outermost.
+	Interceptors []Interceptor
 }
 
 func (c *Config) complete() error {
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	c.Interceptors = slices.Clone(c.Interceptors)
+	if at := slices.IndexFunc(c.Interceptors, func(i Interceptor) bool { return i == nil }); at >= 0 {
+		return fmt.Errorf("server.Config.Interceptors[%d] is nil", at)
 	}
 	return errors.Join(
 		defaults.Fill("server.Config.MaxWait", &c.MaxWait, defaultMaxWait),

@@ -9,6 +9,7 @@ import (
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/misfit"
+	"github.com/punctual/punctual/internal/testhook"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -19,20 +20,20 @@ type routeKey struct {
 
 // route is a handler with its types hidden.
 type route struct {
-	method []byte
-	status bool // clients call it by themselves, to learn about the server
-	serve  func(context.Context, *call, codec.Value) error
+	info  CallInfo
+	serve func(context.Context, *call) error
+	send  func(c *call, reply any) error // nil for a stream
 }
 
 // Handle mounts the handler of a method; the server may be serving already. It panics if the
 // method already has a handler.
 //
-// Handlers run concurrently. The context ends when the client cancels the call or its
-// connection is lost. A nil reply is sent as an empty one. A panic fails the call; its value
+// Handlers run concurrently. The context ends when the client cancels the call, its connection
+// is lost, or a write expires. A write that has expired does not reach its handler. A nil reply is sent as an empty one. A panic fails the call; its value
 // goes to [Config].Logger, and not to the client.
 //
-// The client receives an error's text. If the error wraps one of package rpc's, so does the
-// client's. A text that is exactly one of the dialect's own, such as "No cluster leader", is
+// The client receives an error's text. If the error wraps one of package rpc's or an [rpc.Code], so
+// does the client's. A text that is exactly one of the dialect's own, such as "No cluster leader", is
 // treated as if Nomad or Consul had sent it. A longer text that starts with the same words has
 // the same class, but never proves that a write was not applied. Use [Refuse] for that.
 func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler func(context.Context, *Req) (*Reply, error)) {
@@ -40,49 +41,45 @@ func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler fu
 	if method.Kind() == rpc.KindQuery {
 		options, meta = misfit.OptionsOf[Req](), misfit.MetaOf[Reply]()
 	}
-	s.mount(dialect.CallStream, method.Name(), handler != nil, func(ctx context.Context, c *call, body codec.Value) error {
-		req, err := decodeRequest[Req](c, body, options)
+	serve := func(ctx context.Context, c *call) error {
+		req, err := decodeRequest[Req](c, options)
 		if err != nil {
 			return err
 		}
-		reply, err := handler(ctx, req)
-		if err != nil {
-			return err
+		if c.peer.hook != nil {
+			return c.runHooked(ctx, req, func(ctx context.Context) error { return invoke(ctx, c, handler, req) })
 		}
-		return send(c, reply, meta)
+		return invoke(ctx, c, handler, req)
+	}
+	s.mount(dialect.CallStream, handler != nil, &route{
+		info: CallInfo{Method: method.Name(), Kind: method.Kind()}, serve: serve,
+		send: func(c *call, reply any) error { return send(c, reply.(*Reply), meta) },
 	})
 }
 
-// HandleStream mounts the handler of a streaming method, as [Handle] does. The
-// handler calls send for each frame, from one goroutine at a time, and the stream
-// ends when it returns. The client opens the stream again after nil, or an error that it would
-// retry in a call; it yields any other error. A client of the first release gets an error only
-// if no frame came before it.
-func HandleStream[Req, Frame any](s *Server, method rpc.StreamMethod[Req, Frame], handler func(ctx context.Context, req *Req, send func(*Frame) error) error) {
-	s.mount(dialect.FrameStream, method.Name(), handler != nil, func(ctx context.Context, c *call, body codec.Value) error {
-		req, err := decodeRequest[Req](c, body, nil)
-		if err != nil {
-			return err
-		}
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(s.stopping, cancel)()
-		err = handler(ctx, req, func(frame *Frame) error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return send(c, frame, nil)
-		})
-		if s.stopping.Err() != nil {
-			return errShuttingDown
-		}
-		return err
-	})
+func invoke[Req, Reply any](ctx context.Context, c *call, handler func(context.Context, *Req) (*Reply, error), req *Req) error {
+	if c.expired() {
+		return errExpired
+	}
+	reply, err := handler(ctx, req)
+	if err == nil {
+		c.reply = reply
+	}
+	return err
 }
 
-func (s *Server) mount(streamType byte, method string, hasHandler bool, serve func(context.Context, *call, codec.Value) error) {
+// runHooked lets a test cluster step in, if there is one.
+func (c *call) runHooked(ctx context.Context, req any, handler func(context.Context) error) error {
+	if c.peer.hook == nil {
+		return handler(ctx)
+	}
+	return c.peer.hook.AroundHandler(ctx, testhook.Call{Method: c.info.Method, Kind: c.info.Kind, Stream: c.info.Stream, Request: req}, handler)
+}
+
+func (s *Server) mount(streamType byte, hasHandler bool, r *route) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	method := r.info.Method
 	key := routeKey{streamType, method}
 	routes := maps.Clone(*s.routes.Load())
 	switch {
@@ -91,13 +88,15 @@ func (s *Server) mount(streamType byte, method string, hasHandler bool, serve fu
 	case routes[key] != nil:
 		panic(fmt.Sprintf("server: %s has a handler already", method))
 	}
-	routes[key] = &route{method: []byte(method), status: s.spec.IsStatus(method), serve: serve}
+	r.info.Mounted, r.info.Status = true, s.spec.IsStatus(method)
+	routes[key] = r
 	s.routes.Store(&routes)
 }
 
-func decodeRequest[Req any](c *call, body codec.Value, options *misfit.Layout) (*Req, error) {
+func decodeRequest[Req any](c *call, options *misfit.Layout) (*Req, error) {
 	defer c.stream.Release()
-	req := new(Req)
+	req, body := new(Req), c.body
+	c.body = codec.Value{}
 	options.Fill(body, req)
 	switch err := codec.Decode(body.WithMaxDecoded(c.server.config.MaxDecodedBytes), req); {
 	case errors.Is(err, codec.ErrTooLarge):

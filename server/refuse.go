@@ -1,5 +1,7 @@
 package server
 
+import "errors"
+
 type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
@@ -14,3 +16,5 @@ func Refuse(err error) error {
 	}
 	return refusal{err}
 }
+
+func isRefusal(err error) bool { return errors.As(err, new(refusal)) }

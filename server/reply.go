@@ -13,7 +13,7 @@ func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) (err error) {
 	if reply == nil {
 		reply = new(Reply)
 	}
-	buf := c.startReply("")
+	buf := c.startReply(failure{})
 	defer buf.Free()
 	start := len(buf.Bytes)
 	if buf.Bytes, err = codec.Append(buf.Bytes, reply); err == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net"
 	"sync"
@@ -12,10 +11,9 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/internal/dialect"
-	"github.com/punctual/punctual/internal/text"
+	"github.com/punctual/punctual/internal/testhook"
 	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/retry"
-	"github.com/punctual/punctual/rpc"
 )
 
 // Server answers calls on any number of listeners. It is safe for concurrent use.
@@ -35,6 +33,9 @@ type Server struct {
 
 	mu      sync.Mutex // orders stop with workers.Add, and changes to routes
 	workers sync.WaitGroup
+
+	serving     context.Context // a child of stopping, which SetServing ends and replaces under mu
+	stopServing context.CancelFunc
 }
 
 // New checks the configuration, and returns a server with no methods.
@@ -52,6 +53,7 @@ func New(config Config) (*Server, error) {
 	s.routes.Store(&map[routeKey]*route{})
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.closed, s.closeConns = context.WithCancel(context.Background())
+	s.SetServing(true)
 	return s, nil
 }
 
@@ -69,12 +71,13 @@ func (s *Server) Serve(listener net.Listener) error {
 	defer listener.Close()
 	defer context.AfterFunc(s.stopping, func() { listener.Close() })()
 
+	hook, _ := listener.(testhook.Listener)
 	for failures := 0; ; {
 		raw, err := listener.Accept()
 		switch {
 		case err == nil:
 			failures = 0
-			s.admit(raw)
+			s.admit(raw, hook)
 		case s.stopping.Err() != nil:
 			return nil
 		case isTemporary(err): // out of file descriptors, say
@@ -106,7 +109,7 @@ func (s *Server) addWorker() bool {
 	return true
 }
 
-func (s *Server) admit(raw net.Conn) {
+func (s *Server) admit(raw net.Conn, hook testhook.Listener) {
 	if !addUpTo(&s.conns, s.config.MaxConns) {
 		s.config.Logger.Warn("connection refused: MaxConns reached", "client", raw.RemoteAddr())
 		raw.Close()
@@ -114,37 +117,6 @@ func (s *Server) admit(raw net.Conn) {
 	}
 	s.workers.Go(func() {
 		defer s.conns.Add(-1)
-		s.serveConn(raw)
+		s.serveConn(raw, hook)
 	})
-}
-
-// peer is one client's connection.
-type peer struct {
-	*transport.Conn
-	calls       atomic.Int64
-	statusCalls atomic.Int64 // those that do not count against MaxCalls
-}
-
-func (s *Server) serveConn(raw net.Conn) {
-	client := raw.RemoteAddr()
-	conn, err := s.acceptor.Accept(s.stopping, raw)
-	if err != nil {
-		if !errors.Is(err, io.EOF) && s.stopping.Err() == nil { // an EOF is a port check
-			s.config.Logger.Warn("connection refused", "client", client, "error", text.Escape(err.Error()))
-		}
-		return
-	}
-	p := &peer{Conn: conn}
-	s.workers.Go(func() { s.endWithServer(p) })
-	for {
-		stream, err := conn.AcceptStream()
-		if err != nil {
-			if errors.Is(err, rpc.ErrMalformed) || errors.Is(err, rpc.ErrTooLarge) {
-				s.config.Logger.Warn("connection ended", "client", client, "error", err)
-			}
-			conn.Wait()
-			return
-		}
-		s.workers.Go(func() { s.serveStream(p, stream) })
-	}
 }

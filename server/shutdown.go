@@ -57,13 +57,13 @@ func (s *Server) beginStopping() {
 	s.stop()
 }
 
-// endWithServer ends one connection when the server stops.
+// endWithServer ends one connection when the server stops, or stops serving.
 func (s *Server) endWithServer(p *peer) {
 	defer p.Close(errShuttingDown)
 	select {
 	case <-p.Done():
 		return
-	case <-s.stopping.Done():
+	case <-p.serving.Done():
 	}
 	if s.closed.Err() != nil {
 		return

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/punctual/punctual/rpc"
 )
 
 // FormatError returns the text with which a server reports err. It is the inverse of Classify.
@@ -15,6 +17,8 @@ func (s *Spec) FormatError(err error, refused bool) string {
 	switch {
 	case mark != "":
 	case rest == "", isMarked(rest): // an empty text would mean success
+		mark = plainMark
+	case errors.As(err, new(rpc.Code)) && s.Classify(message) != Meaning{}: // its text is not its meaning
 		mark = plainMark
 	case !errors.As(err, new(verbatim)) && s.misleads(message, refused):
 		mark = cmp.Or(markOf(s.Classify(message).Class), plainMark)

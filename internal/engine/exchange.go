@@ -38,6 +38,8 @@ type Exchange interface {
 
 	// Outcome is what became of the last attempt, if it was a write that failed.
 	Outcome() rpc.Outcome
+	// Expires is the time after which none of a write's attempts can begin, or zero if there is none (rule 19).
+	Expires() time.Time
 	// Remedy looks into a result of the kind [Rejected], and changes it if another attempt could succeed.
 	Remedy(ctx context.Context, result *Result, until time.Time)
 	// Detach moves the attempt in flight to a new Exchange, which another goroutine may use.

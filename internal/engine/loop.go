@@ -148,7 +148,10 @@ func (c *Call) end(err error) error {
 	c.endAttempt(&c.attempt)
 	c.release()
 	if err != nil {
-		err = &rpc.Error{Method: c.state.Request.Method, Server: c.server, Attempts: c.attempts, Outcome: c.state.Outcome, Cause: err}
+		failed := &rpc.Error{Method: c.state.Request.Method, Server: c.server, Attempts: c.attempts, Outcome: c.state.Outcome, Cause: err}
+		if err = failed; failed.Outcome == rpc.Unknown {
+			failed.Expires = c.exchange.Expires()
+		}
 	}
 	c.reportEnd(err)
 	return err

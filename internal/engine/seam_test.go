@@ -70,6 +70,7 @@ func (x *timerExchange) Region() string                                    { ret
 func (x *timerExchange) LongestWait() time.Duration                        { return 0 }
 func (x *timerExchange) Validate() error                                   { return nil }
 func (x *timerExchange) End()                                              {}
+func (x *timerExchange) Expires() time.Time                                { return time.Time{} }
 func (x *timerExchange) Outcome() rpc.Outcome                              { return rpc.Unknown }
 func (x *timerExchange) Remedy(context.Context, *engine.Result, time.Time) {}
 func (x *timerExchange) Detach() engine.Exchange                           { return new(*x) }

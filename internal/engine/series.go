@@ -61,7 +61,7 @@ func (s *series) deadline() retry.Deadline {
 	if s.phase >= connecting {
 		return retry.NewDeadline(time.Now(), e.config.Grace, 0, lastTry)
 	}
-	return retry.NewDeadline(time.Now(), 0, 0, e.config.Route.Timeout)
+	return retry.NewDeadline(time.Now(), 0, 0, s.call.timeout())
 }
 
 // runRounds runs a round for each phase, until one ends the call.

@@ -18,9 +18,9 @@ func (c *Call) Do(ctx context.Context, e *Engine, req *Request, x Exchange) erro
 func (c *Call) beginOnlyRound() {
 	c.reportStart(c.state.Request.Wait > 0 || c.state.Request.MayBeQuiet, c.state.Request.Wait)
 	if e, wait := c.engine, c.state.Request.Wait; wait > 0 {
-		c.state.Round = Round{Goal: ChangeOrDeadline, Deadline: retry.NewDeadline(c.start, wait, e.config.Slack, e.config.Grace), Overtime: e.config.Route.Timeout}
+		c.state.Round = Round{Goal: ChangeOrDeadline, Deadline: retry.NewDeadline(c.start, wait, e.config.Slack, e.config.Grace), Overtime: c.timeout()}
 	} else { // it is due at once, and Timeout is its whole budget
-		c.state.Round = Round{Goal: AnyAnswer, Deadline: retry.NewDeadline(c.start, 0, 0, e.config.Route.Timeout)}
+		c.state.Round = Round{Goal: AnyAnswer, Deadline: retry.NewDeadline(c.start, 0, 0, c.timeout())}
 		if e.config.WaitsForLiveServer {
 			c.state.Round.Patience, c.state.Round.Overtime = unlimited, unlimited
 		}

@@ -19,7 +19,7 @@ type Subscription struct {
 }
 
 // Next waits until x holds the next frame, and reports whether it is the first since the
-// stream was opened. Otherwise it returns an *rpc.Error, and may be called again.
+// stream was opened. It returns [route.ErrFinished] at the stream's end. Otherwise it returns an *rpc.Error, and may be called again.
 func (s *Subscription) Next(ctx context.Context, e *Engine, req *Request, x Exchange) (first bool, err error) {
 	if !s.inCall {
 		s.restAfterError(ctx)
@@ -29,9 +29,11 @@ func (s *Subscription) Next(ctx context.Context, e *Engine, req *Request, x Exch
 		err = s.runRounds(s, s.round)
 	}
 	for ; err == nil; err = s.reopen() {
-		if s.receive() {
+		if err := s.receive(); err == nil {
 			first, s.worked = !s.worked, true
 			return first, nil
+		} else if errors.Is(err, route.ErrFinished) {
+			return false, err
 		}
 	}
 	s.inCall, s.failed = false, true
@@ -50,8 +52,8 @@ func (s *Subscription) round() Round {
 	return Round{Goal: OpenStream, Deadline: s.deadline(), Overtime: unlimited}
 }
 
-// receive reports whether a frame has been decoded. If not, the attempt has failed or is suspended.
-func (s *Subscription) receive() bool {
+// receive decodes a frame. After an error the stream is finished, or the attempt has failed or is suspended.
+func (s *Subscription) receive() error {
 	c, a := &s.call, &s.call.attempt
 	if s.opening != a.number {
 		s.opening, s.worked = a.number, false
@@ -60,11 +62,11 @@ func (s *Subscription) receive() bool {
 	if err == nil {
 		_, _, err = c.exchange.Decode(c.ctx)
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, route.ErrFinished) {
 		if !s.worked {
 			s.judgeServed()
 		}
-		return true
+		return err
 	}
 	// A stream that worked has ended any outage, and its next opening gets a new budget.
 	if s.worked || time.Since(a.SentAt) > c.engine.config.KeepAlive+route.SettledAfter {
@@ -74,7 +76,7 @@ func (s *Subscription) receive() bool {
 	if a.suspended = errors.Is(err, route.ErrSilent) && !a.Trial; !a.suspended {
 		c.failAttempt(err)
 	}
-	return false
+	return err
 }
 
 // awaitFrame sets no time limit: a quiet stream is fine, and a dead connection ends by itself.

@@ -77,7 +77,7 @@ func (w *Watch) round() Round {
 		slack := wait/16 + e.config.Slack
 		round.Goal, round.Deadline = ChangeOrFullWait, retry.NewDeadline(w.call.start, wait, slack, slack+e.config.Grace)
 	case outageReported: // there is nothing left to hide, and a server that is merely slow must get its chance
-		round.Patience = e.config.Route.Timeout
+		round.Patience = w.call.timeout()
 	}
 	return round
 }

@@ -23,7 +23,7 @@ func AppendRequest(dst []byte, seq uint64, method string) []byte {
 }
 
 // AppendReply appends the header of a reply: {Error, Seq, ServiceMethod}.
-func AppendReply(dst []byte, seq uint64, method []byte, errText string) []byte {
+func AppendReply(dst []byte, seq uint64, method, errText string) []byte {
 	dst = appendString(append(dst, "\x83"+errorKey...), errText)
 	dst = appendUint(append(dst, seqKey...), seq)
 	return appendString(append(dst, serviceMethodKey...), method)
@@ -66,7 +66,7 @@ func appendUint(dst []byte, n uint64) []byte {
 }
 
 // appendString does without str8, which the servers' older form of msgpack lacks.
-func appendString[S string | []byte](dst []byte, s S) []byte {
+func appendString(dst []byte, s string) []byte {
 	switch n := len(s); {
 	case n < 32:
 		dst = append(dst, 0xa0|byte(n))

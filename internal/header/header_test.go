@@ -21,7 +21,7 @@ const (
 
 func TestHeadersAreThoseOnTheWire(t *testing.T) {
 	assert.Equal(t, "x"+leaderRequest, string(AppendRequest([]byte("x"), 1, "Status.Leader")))
-	assert.Equal(t, "x"+leaderReply, string(AppendReply([]byte("x"), 1, []byte("Status.Leader"), "")))
+	assert.Equal(t, "x"+leaderReply, string(AppendReply([]byte("x"), 1, "Status.Leader", "")))
 }
 
 func TestHeadersMatchGoMsgpackAndParseBack(t *testing.T) {
@@ -40,7 +40,7 @@ func TestHeadersMatchGoMsgpackAndParseBack(t *testing.T) {
 			method, text := strings.Repeat("m", n), strings.Repeat("e", n)
 			check(AppendRequest(nil, seq, method),
 				map[string]any{"Seq": seq, "ServiceMethod": method}, Header{Seq: seq, Method: []byte(method)})
-			check(AppendReply(nil, seq, []byte(method), text),
+			check(AppendReply(nil, seq, method, text),
 				map[string]any{"Seq": seq, "ServiceMethod": method, "Error": text}, Header{Seq: seq, Method: []byte(method), Error: text})
 			check(AppendStreamOpen(nil, method), map[string]any{"Headers": true, "Method": method}, Header{Method: []byte(method), Headers: true})
 			check(AppendStreamAck(nil, text, false), map[string]any{"Error": text}, Header{Error: text})
@@ -75,7 +75,7 @@ func TestParseSaysWhatIsWrong(t *testing.T) {
 		"\x81\xa3Seq\xd0\x80":               "has a Seq that is not an unsigned integer",
 		"\x81\xa6Method\x01":                "has a method that is not a string",
 		"\x81\xa5Error\xdb\xff\xff\xff\xff": "has an Error that is not a string",
-		"\x81\xa1x\xc1":                     "has an unknown field that cannot be skipped",
+		"\x81\xa1x\xc1":                     "has a field \"x\" that cannot be read",
 		"\x80\x80":                          "is followed by more bytes",
 	} {
 		_, err := Parse([]byte(wire))
@@ -93,7 +93,7 @@ func exchange(buf []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = Parse(AppendReply(buf[100:100], request.Seq, request.Method, ""))
+	_, err = Parse(AppendReply(buf[100:100], request.Seq, "Job.List", ""))
 	return err
 }
 

@@ -14,6 +14,8 @@ type Header struct {
 	// Headers asks for a header before every frame of a stream, so that an error can follow a frame.
 	// In the answer, it agrees. A server that does not know the key ignores it.
 	Headers bool
+
+	Envelope
 }
 
 // Parse reads value, which must be one whole map. It skips keys that it does not
@@ -43,11 +45,12 @@ func Parse(value []byte) (Header, error) {
 			errText, rest, ok = cutString(rest)
 			fault = "has an Error that is not a string"
 		case "Headers":
-			h.Headers = len(rest) > 0 && rest[0] == trueValue[0]
+			h.Headers = startsWithTrue(rest)
 			fallthrough
 		default:
-			rest, ok = cutValue(rest)
-			fault = "has an unknown field that cannot be skipped"
+			if rest, ok = h.cut(key, rest); !ok {
+				fault = fmt.Sprintf("has a field %.20q that cannot be read, or is too large", key)
+			}
 		}
 		if !ok {
 			return Header{}, malformed(fault)
@@ -63,6 +66,8 @@ func Parse(value []byte) (Header, error) {
 func malformed(fault string) error {
 	return fmt.Errorf("%w: header %s", codec.ErrMalformed, fault)
 }
+
+func startsWithTrue(b []byte) bool { return len(b) > 0 && b[0] == trueValue[0] }
 
 // Each cut function takes one item from the front of b. A nil counts as a zero
 // or an empty string.

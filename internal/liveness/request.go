@@ -22,7 +22,8 @@ const (
 	Subscription
 )
 
-func (m Mode) isWrite() bool { return m == Write || m == IdempotentWrite }
+// IsWrite reports whether the request may change something.
+func (m Mode) IsWrite() bool { return m == Write || m == IdempotentWrite }
 
 // recalls is the latest recall for each region, and under "" the latest for all. It is replaced, never changed.
 // A request has been recalled if an entry that concerns it differs from when it began.
@@ -55,7 +56,7 @@ func (r *Request) Begin(ctx context.Context, m *Monitor, mode Mode, w *Wait) err
 	r.monitor, r.Mode, r.silences = m, mode, m.silences.Load()
 	m.Enter()
 	err := m.Unusable()
-	if err == nil && mode.isWrite() && m.silence() > m.config.KeepAlive {
+	if err == nil && mode.IsWrite() && m.silence() > m.config.KeepAlive {
 		err = m.awaitPong(ctx, m.ping(false), w.Until) // a write that was never sent can be retried
 	}
 	r.recalls = m.recalls.Load()
@@ -84,7 +85,7 @@ func (m *Monitor) awaitPong(ctx context.Context, answered <-chan struct{}, until
 
 // BeginSend comes before the request's first byte. A recall for the region will end the request.
 func (r *Request) BeginSend(region string) (err error) {
-	if r.region = region; r.Mode.isWrite() {
+	if r.region = region; r.Mode.IsWrite() {
 		err = r.monitor.beginWrite()
 		r.writing = err == nil
 	}

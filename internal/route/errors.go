@@ -17,6 +17,8 @@ var (
 	ErrLost = errors.New("connection lost")
 	// ErrStreamEnded means that the peer ended one request before a whole reply. The link still works.
 	ErrStreamEnded = errors.New("the peer closed the stream")
+	// ErrFinished means that the server has completed a stream, which is not opened again.
+	ErrFinished = errors.New("the stream is finished")
 	// ErrOverdue means that the time given to a wait has passed. The request can be waited on again.
 	ErrOverdue = errors.New("no reply in time")
 	// ErrPaused is ErrOverdue where the client itself did not run for part of the time (rule 16).

@@ -144,7 +144,7 @@ func exchange[Req, Reply any](conn *wire.Conn, method string, req *Req, reply *R
 	if err := x.Begin(ctx, conn, liveness.Read, &liveness.Wait{}); err != nil {
 		return "", err
 	}
-	request := x.Request(method)
+	request := x.Request(method, nil)
 	defer request.Free()
 	if request.Bytes, err = codec.Append(request.Bytes, req); err != nil {
 		return "", err

@@ -36,14 +36,41 @@ type Acceptor struct {
 type callee struct {
 	maxStreams int
 	unaccepted int
+	tls        *tls.ConnectionState // set once; nil on plain TCP
 }
 
 // Accept reads a client's opening bytes. It closes raw on failure, or if ctx ends first.
 func (a *Acceptor) Accept(ctx context.Context, raw net.Conn) (*Conn, error) {
+	wire, err := a.handshake(ctx, raw, nil)
+	if err != nil {
+		return nil, err
+	}
+	c := newConn(a.Spec, raw, wire, liveness.Config{KeepAlive: clientKeepAlive})
+	c.callee = &callee{maxStreams: a.MaxStreams}
+	if secure, ok := wire.(*tls.Conn); ok {
+		c.callee.tls = new(secure.ConnectionState())
+	}
+	c.Enter() // a server never closes a connection for being idle
+	return c, c.start(wire, yamux.Server)
+}
+
+// TurnAway fails a client's dial with a GoAway, so that it does not take the server for one of another kind.
+func (a *Acceptor) TurnAway(ctx context.Context, raw net.Conn) {
+	if _, err := a.handshake(ctx, raw, frame{kind: kindGoAway}.append(nil)); err == nil {
+		hangUp(raw)
+	}
+}
+
+func (a *Acceptor) handshake(ctx context.Context, raw net.Conn, answer []byte) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { socket.Close(raw, false) })
 	wire, err := a.greet(raw)
+	if err == nil && answer != nil {
+		if _, err = io.CopyN(io.Discard, wire, frameSize); err == nil { // the client's first ping
+			_, err = wire.Write(answer)
+		}
+	}
 	if !stop() {
 		return nil, ctx.Err()
 	}
@@ -51,11 +78,11 @@ func (a *Acceptor) Accept(ctx context.Context, raw net.Conn) (*Conn, error) {
 		hangUp(raw)
 		return nil, err
 	}
-	c := newConn(a.Spec, raw, wire, liveness.Config{KeepAlive: clientKeepAlive})
-	c.callee = &callee{maxStreams: a.MaxStreams}
-	c.Enter() // a server never closes a connection for being idle
-	return c, c.start(wire, yamux.Server)
+	return wire, nil
 }
+
+// TLS describes a server's end of the connection, or is nil on plain TCP.
+func (c *Conn) TLS() *tls.ConnectionState { return c.callee.tls }
 
 // hangUp closes a connection that has unread bytes. A plain close would reset it,
 // and the reset could overtake a TLS alert that tells the client why.

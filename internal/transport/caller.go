@@ -29,6 +29,7 @@ var errAbandoned = &route.Superseded{Reason: "the server holds too many abandone
 // caller is the state that only a client's end of a connection has.
 type caller struct {
 	maxReplyBytes int
+	clock         serverClock
 
 	idle         chan *Stream
 	opens        chan struct{} // one for each open in flight
@@ -43,6 +44,7 @@ type caller struct {
 func newCaller(conn *Conn, maxReplyBytes int) *caller {
 	return &caller{
 		maxReplyBytes: maxReplyBytes,
+		clock:         serverClock{known: make(chan struct{})},
 		sweeper:       conn.newSweeper(),
 		idle:          make(chan *Stream, maxIdleStreams),
 		opens:         make(chan struct{}, maxOpens),

@@ -103,7 +103,7 @@ func (d *Dialer) greet(raw net.Conn, tlsConfig *tls.Config) (net.Conn, error) {
 		case f == frame{kind: kindPing, flags: flagACK, length: firstPing.length}:
 			return wire, nil
 		case f.kind == kindGoAway:
-			return nil, errors.New(route.ErrGoingAway.Reason)
+			return nil, errors.New(route.ErrGoingAway.Reason + ", or is not serving")
 		case f.kind != kindPing:
 			return nil, d.diagnoseAnswer(answer[:])
 		}

@@ -34,6 +34,7 @@ type Exchange struct {
 type Reply struct {
 	// Failure is the server's error text. If there is one, the body means nothing.
 	Failure string
+	Codes   string // of that error
 	Body    codec.Value
 }
 
@@ -54,20 +55,26 @@ func (x *Exchange) Begin(ctx context.Context, c *Conn, mode liveness.Mode, w *li
 	return c.Unusable()
 }
 
-// Request returns a buffer with the start of a request, to which its body is appended.
-func (x *Exchange) Request(method string) *Buffer {
-	b := NewBuffer()
-	if x.use.Mode == liveness.Subscription {
-		b.Bytes = header.AppendStreamOpen(append(b.Bytes, dialect.FrameStream), method)
-		return b
-	}
-	seq := uint64(1)
-	if x.stream != nil {
+// Request returns a buffer with the start of a request, to which its body is appended. The envelope may be nil.
+func (x *Exchange) Request(method string, envelope *header.Envelope) *Buffer {
+	b, seq := NewBuffer(), uint64(1)
+	switch {
+	case x.use.Mode == liveness.Subscription:
+		b.Bytes = append(b.Bytes, dialect.FrameStream)
+	case x.stream != nil:
 		seq += x.stream.seq
-	} else if x.conn.spec.TypedStreams {
+	case x.conn.spec.TypedStreams:
 		b.Bytes = append(b.Bytes, dialect.CallStream)
 	}
-	b.Bytes = header.AppendRequest(b.Bytes, seq, method)
+	start := len(b.Bytes)
+	if x.use.Mode == liveness.Subscription {
+		b.Bytes = header.AppendStreamOpen(b.Bytes, method)
+	} else {
+		b.Bytes = header.AppendRequest(b.Bytes, seq, method)
+	}
+	if envelope != nil {
+		b.Bytes = envelope.AppendTo(b.Bytes, start)
+	}
 	return b
 }
 
@@ -172,22 +179,9 @@ func (x *Exchange) await(ctx context.Context, w *liveness.Wait) error {
 func (x *Exchange) advance() (Reply, bool, error) {
 	s := x.stream
 	if !x.gotHeader {
-		value, ok, err := s.next(maxHeaderBytes)
-		if !ok {
-			return Reply{}, false, err
-		}
-		head, err := s.parseHeader(value)
-		if err != nil {
-			return Reply{}, false, err
-		}
-		if x.use.Mode != liveness.Subscription && head.Seq != s.seq {
-			return Reply{}, false, fmt.Errorf("%w: the reply to request %d came for request %d", rpc.ErrMalformed, head.Seq, s.seq)
-		}
-		x.gotHeader = true
-		x.headers = x.headers || head.Headers && x.use.Mode == liveness.Subscription
-		if head.Error != "" {
+		if reply, err := x.readHeader(); !x.gotHeader || reply.Failure != "" || err != nil {
 			// After some errors the server closes the stream, so it is not reused, and the body is of no interest.
-			return Reply{Failure: head.Error}, true, nil
+			return reply, reply.Failure != "", err
 		}
 	}
 	body, ok, err := s.next(x.conn.caller.maxReplyBytes)
@@ -198,6 +192,30 @@ func (x *Exchange) advance() (Reply, bool, error) {
 	x.gotHeader = !x.headers
 	x.reusable = x.use.Mode != liveness.Subscription && !x.partlySent && !s.in.partial()
 	return Reply{Body: body}, true, nil
+}
+
+// readHeader sets gotHeader if the header has arrived, and returns its error.
+func (x *Exchange) readHeader() (Reply, error) {
+	s := x.stream
+	value, ok, err := s.next(maxHeaderBytes)
+	if !ok {
+		return Reply{}, err
+	}
+	head, err := s.parseHeader(value)
+	switch {
+	case err != nil:
+		return Reply{}, err
+	case x.use.Mode == liveness.Subscription:
+		if x.headers = x.headers || head.Headers; head.Finished {
+			err = route.ErrFinished
+		}
+	case head.Seq != s.seq:
+		return Reply{}, fmt.Errorf("%w: the reply to request %d came for request %d", rpc.ErrMalformed, head.Seq, s.seq)
+	default:
+		x.conn.caller.clock.noteReply(&head.Envelope)
+	}
+	x.gotHeader = true
+	return Reply{Failure: head.Error, Codes: head.Codes}, err
 }
 
 // End releases all that the exchange holds. On one that has ended it does nothing.

@@ -61,7 +61,7 @@ func (p peer) acknowledge(f frame) {
 	}
 }
 
-func emptyReply() []byte { return append(header.AppendReply(nil, 1, nil, ""), 0x80) }
+func emptyReply() []byte { return append(header.AppendReply(nil, 1, "", ""), 0x80) }
 
 // connect dials a peer that has answered the first ping and then does as play says.
 func connect(t *testing.T, keepAlive time.Duration, play func(peer)) *Conn {
@@ -91,7 +91,7 @@ func call(ctx context.Context, c *Conn, size int) (sent bool, err error) {
 	if err := x.Begin(ctx, c, liveness.Read, &liveness.Wait{Until: until, Limit: until}); err != nil {
 		return false, err
 	}
-	request := x.Request("M")
+	request := x.Request("M", nil)
 	defer request.Free()
 	request.extend(size)
 	if err := x.Send(ctx, request.Bytes, "", &liveness.Wait{Until: until, Limit: until}); err != nil {

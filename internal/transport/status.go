@@ -54,7 +54,7 @@ func ask[Reply any](ctx context.Context, c *Conn, method, region string) (answer
 	if err := x.Begin(ctx, c, liveness.Read, &liveness.Wait{Until: until, Limit: time.Time{}}); err != nil {
 		return answer, err
 	}
-	request := x.Request(method)
+	request := x.Request(method, nil)
 	defer request.Free()
 	if request.Bytes, err = codec.Append(request.Bytes, &statusRequest{true, region, region}); err != nil {
 		return answer, err

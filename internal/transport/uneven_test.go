@@ -147,7 +147,7 @@ func serveEcho(c *Conn) {
 					return
 				}
 				if body, err = s.ReadBody(1 << 20); err == nil {
-					err = s.Write(append(header.AppendReply(nil, head.Seq, nil, ""), lastValue(s, body)...))
+					err = s.Write(append(header.AppendReply(nil, head.Seq, "", ""), lastValue(s, body)...))
 				}
 			}
 		}()
@@ -177,7 +177,7 @@ func echo(ctx context.Context, c *Conn, random *rand.Rand) error {
 	if err := x.Begin(ctx, c, []liveness.Mode{liveness.Read, liveness.Write}[random.IntN(2)], &liveness.Wait{Until: until, Limit: until}); err != nil {
 		return err
 	}
-	request := x.Request("Echo")
+	request := x.Request("Echo", nil)
 	defer request.Free()
 	if err := x.Send(ctx, append(request.Bytes, body...), "", &liveness.Wait{Until: until, Limit: until}); err != nil || random.IntN(4) == 0 {
 		return err

@@ -33,6 +33,7 @@ type link struct {
 	sweeper *time.Timer
 	woken   chan struct{}
 	lastCut cut
+	hangs   int // leader questions in a row that had no answer in time
 }
 
 // dial returns a link whose server has answered a ping.

@@ -120,6 +120,30 @@ func TestAnAgentWhoseLeaderQuestionHangsIsNotTakenForDead(t *testing.T) {
 	})
 }
 
+// The agent turns to another server once gossip says so, but leaves what it has forwarded where it is.
+func TestPollsLeaveTheFrozenServerOfTheOnlyAgent(t *testing.T) {
+	for frozenFor, wantRequests := range map[time.Duration]int{8 * time.Second: 2, 2 * time.Second: 1} {
+		inWorld(t, func(t *testing.T, w *world) {
+			frozen := time.Now().Add(time.Minute)
+			over := frozen.Add(frozenFor)
+			w.locked(func() {
+				w.a.handler = func(_ http.ResponseWriter, r *http.Request) bool {
+					now := time.Now()
+					if r.URL.Path == "/v1/status/leader" && now.After(frozen) && now.Before(over) {
+						<-r.Context().Done()
+					}
+					return false
+				}
+			})
+			poll := background(func() result { return w.get(w.client(servers()), fiveMinutePoll) })
+
+			time.Sleep(time.Until(over) + 2*time.Second)
+			assert.Len(t, w.seen(), wantRequests, "frozen for %v", frozenFor)
+			assertPunctual(t, 5*time.Minute, poll())
+		})
+	}
+}
+
 func TestWhatCountsAsAPoll(t *testing.T) {
 	for target, want := range map[string]time.Duration{
 		"/v1/kv/k?index=10":                 5 * time.Minute,

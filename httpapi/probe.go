@@ -123,6 +123,9 @@ func (l *link) Leader(ctx context.Context, region string) (string, error) {
 		query += "&" + url.Values{"region": {region}, "dc": {region}}.Encode()
 	}
 	trip, err := l.askPatiently(ctx, query)
+	if region == "" {
+		l.noteLeaderQuestion(err)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -138,6 +141,23 @@ func (l *link) Leader(ctx context.Context, region string) (string, error) {
 		return "", nil
 	default:
 		return "", fmt.Errorf("the leader check failed with status %d", status)
+	}
+}
+
+// noteLeaderQuestion sends polls again when questions that hung are answered once more (rule 8). A Consul
+// agent has then turned from a frozen server to another, and has left its polls on the frozen one.
+func (l *link) noteLeaderQuestion(err error) {
+	const enough = 2 // gossip takes longer than that, and one hang may be overload
+	l.mu.Lock()
+	hung := l.hangs >= enough
+	if err == nil {
+		l.hangs = 0
+	} else if errors.Is(err, route.ErrOverdue) && !errors.Is(err, route.ErrPaused) {
+		l.hangs++
+	}
+	l.mu.Unlock()
+	if hung && err == nil {
+		l.Recall("", route.Superseded{Reason: "the agent reaches a server again"})
 	}
 }
 

@@ -276,3 +276,25 @@ func TestHowAWatchEnds(t *testing.T) {
 		assert.ErrorIs(t, errs[1], rpc.ErrClosed)
 	})
 }
+
+func TestANewConnectionToAnIsolatedServerDoesNotEndAnOutage(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		follower := w.Followers()[0]
+		c := w.client(only(follower))
+		var confirmed []time.Time
+		confirm := client.OnConfirm(record(w, &confirmed))
+		go func() {
+			for range client.Watch(t.Context(), c, get, stale(getRequest{}), confirm) { //nolint:revive // only the option is of interest
+			}
+		}()
+		time.Sleep(time.Second)
+		w.Isolate(follower)
+
+		for range 20 {
+			time.Sleep(10 * time.Second)
+			w.Disconnect(follower)
+		}
+
+		assert.Len(t, seen(w, &confirmed), 1)
+	})
+}

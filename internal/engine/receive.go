@@ -92,5 +92,8 @@ func (c *Call) decode() {
 			a.Session.SawLeader()
 		}
 	}
-	a.Leaderless = a.Session.Leaderless()
+	// On a new connection a reply can outrun the first leader check. Until that ends, a server that
+	// is cut off looks like a service that has no leader at all, and is not believed.
+	unproven := c.state.Round.NeedsLeader && a.Stale && meta != nil && !meta.KnownLeader && !a.Session.Checked()
+	a.Leaderless = unproven || a.Session.Leaderless()
 }

@@ -32,6 +32,7 @@ func (c *leaderCheck) run() {
 		if c.check() {
 			c.session.checkedAt.Store(int64(start.Sub(c.session.since)))
 		}
+		c.session.checked.Store(true)
 		if c.failures > 0 { // a question that hung has used up the pause
 			pause -= time.Since(start)
 		}

@@ -26,6 +26,7 @@ type Session struct {
 	checkedAt  atomic.Int64  // from since: when the last check that passed was sent
 	used       chan struct{} // notified by each attempt
 	leaderless atomic.Bool
+	checked    atomic.Bool
 	remote     regionChecks
 }
 
@@ -66,6 +67,9 @@ func (s *Session) CheckedAt(region string) time.Time {
 
 // Leaderless reports whether the server named no leader when it was last asked.
 func (s *Session) Leaderless() bool { return s.leaderless.Load() }
+
+// Checked reports whether the first leader check has ended, in whatever way.
+func (s *Session) Checked() bool { return s.checked.Load() }
 
 // SawLeader notes a reply that shows a leader, so that watches can park before the next check.
 func (s *Session) SawLeader() {

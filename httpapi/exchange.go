@@ -155,6 +155,7 @@ func (x *exchange) Decode(context.Context) (*query.Meta, bool, error) {
 		conn.socket.setCarriesWrite(false)
 		c.endStream = func() {
 			l.closeConn(conn, false)
+			trip.release()
 			use.End()
 		}
 		x.link = nil
@@ -204,6 +205,9 @@ func (x *exchange) End() {
 		x.link.keepConn(x.conn)
 	default: // a write's unsent bytes go with the connection (rule 10)
 		x.link.closeConn(x.conn, x.call.request.Kind == rpc.KindWrite)
+	}
+	if x.trip != nil {
+		x.trip.release()
 	}
 	x.use.EndSend(true)
 	x.use.End()

@@ -59,7 +59,8 @@ func (l *link) ask(ctx context.Context, p *probe, path, query string) (*roundTri
 		header := http.Header{"Accept-Encoding": {"identity"}} // net/http would ask for gzip, which costs Nomad several times the answer
 		req := (&http.Request{Method: http.MethodGet, URL: l.endpoint.url(path, query), Header: header}).WithContext(ctx)
 		trip := startRoundTrip(c, req, 0, false, maxProbeBytes)
-		if <-trip.done; trip.err == nil {
+		<-trip.done
+		if trip.release(); trip.err == nil {
 			if spare := p.swap(c); spare != nil {
 				l.closeConn(spare, false)
 			}

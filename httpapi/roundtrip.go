@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,6 +20,9 @@ type roundTrip struct {
 	wait          time.Duration
 	writtenBefore int64
 	hasHeader     atomic.Bool
+	// release must be called. When its RoundTrip fails, an http.ClientConn leaves a child in the
+	// request's context, and a caller's context may last as long as the program.
+	release context.CancelFunc
 
 	done  chan struct{} // the fields below are set before it is closed
 	reply *http.Response
@@ -30,6 +34,8 @@ type roundTrip struct {
 // startRoundTrip reads the whole reply, so that one which is cut short can be retried, unless it is a stream.
 func startRoundTrip(c *conn, req *http.Request, wait time.Duration, stream bool, maxBytes int) *roundTrip {
 	t := &roundTrip{conn: c, start: time.Now(), wait: wait, writtenBefore: c.socket.writes(), done: make(chan struct{})}
+	ctx, release := context.WithCancel(req.Context())
+	req, t.release = req.WithContext(ctx), release
 	go func() {
 		defer close(t.done)
 		if t.reply, t.err = c.RoundTrip(req); t.err != nil {

@@ -99,7 +99,9 @@ func (p *failFast) findServer() error {
 		default:
 			if s.Doubts.Raise(*c.doubted); !c.beginTrial(s) {
 				c.engine.Sleep(c.caller, time.Until(until))
-			} else if other := c.awaitTrial(); other == nil || slices.Contains(p.failed, other.Addr) {
+			} else if other := c.awaitTrial(); other == nil && s.Link.Unusable() != nil {
+				continue // the end of s stopped the trial, and a search for any server takes its place
+			} else if other == nil || slices.Contains(p.failed, other.Addr) {
 				return c.state.unavailable()
 			} else {
 				return nil

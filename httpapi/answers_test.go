@@ -125,6 +125,31 @@ func TestAReplyOverTheLimitIsTooLarge(t *testing.T) {
 	}
 }
 
+func TestAnEventStreamOnASilentServerEndsOnceAnotherAnswers(t *testing.T) {
+	for _, test := range []struct {
+		path    string
+		servers []string
+		within  time.Duration
+	}{
+		{"/v1/event/stream", []string{"http://a:1", "http://b:1"}, keepAlive},
+		{"/v1/event/stream", nil, keepAlive + timeout},
+		{"/v1/snapshot", []string{"http://a:1", "http://b:1"}, keepAlive + timeout}, // it could not be resumed
+	} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.a.handle(func(rw http.ResponseWriter, r *http.Request) {
+				rw.(http.Flusher).Flush()
+				<-r.Context().Done()
+			})
+			time.AfterFunc(time.Minute, w.a.freeze)
+
+			r := w.get(w.client(servers(test.servers...)), test.path)
+
+			assert.Error(t, r.err)
+			assertBetween(t, test.within-keepAlive/2, test.within+slack, r.took-time.Minute) // silence counts from the last ping
+		})
+	}
+}
+
 func TestAStreamPassesThroughAndEndsWithItsServer(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.a.kill()

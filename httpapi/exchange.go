@@ -153,7 +153,12 @@ func (x *exchange) Decode(context.Context) (*query.Meta, bool, error) {
 		l, conn, use := x.link, x.conn, x.use
 		use.EndSend(true)
 		conn.socket.setCarriesWrite(false)
+		ctx, cancel := context.WithCancel(l.Context())
+		if c.request.path == eventStreamPath {
+			go l.closeOnceReplaced(ctx, conn, use)
+		}
 		c.endStream = func() {
+			cancel()
 			l.closeConn(conn, false)
 			trip.release()
 			use.End()

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -89,5 +90,23 @@ func (l *link) shut(reset bool) {
 	l.mu.Unlock()
 	for c := range conns {
 		c.close(reset)
+	}
+}
+
+// closeOnceReplaced ends a stream when the link is silent and another answers, as a poll would move then (rule 17).
+func (l *link) closeOnceReplaced(ctx context.Context, c *conn, use liveness.Request) {
+	for ctx.Err() == nil {
+		woken := l.nextWake()
+		if errors.Is(use.Interruption(true), route.ErrSilent) {
+			until := time.Now().Add(l.cluster.transport.config.Timeout)
+			if other, err := l.cluster.engine.Router.Await(ctx, until, until); err == nil && other.Link != route.Link(l) {
+				l.closeConn(c, false)
+				return
+			}
+		}
+		select {
+		case <-woken:
+		case <-ctx.Done():
+		}
 	}
 }

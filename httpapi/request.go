@@ -30,6 +30,9 @@ var (
 	namedPaths = regexp.MustCompile(`^/v1/((acl|agent|catalog|client|connect|coordinate|event|health|operator|session|status|system)/)?[a-z-]{1,32}(/|$)`)
 )
 
+// eventStreamPath is the stream that its caller can resume on another server.
+const eventStreamPath = "/v1/event/stream"
+
 // hashIndexPath has a hash for its index, so a lower one means nothing.
 const hashIndexPath = "/v1/event/list"
 

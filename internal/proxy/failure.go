@@ -1,0 +1,72 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/punctual/punctual/internal/text"
+	"github.com/punctual/punctual/rpc"
+)
+
+// outcomeHeader says what became of a write to which the proxy has no server's answer.
+const outcomeHeader = "X-Punctual-Outcome"
+
+var (
+	errShuttingDown = errors.New("shutting down")
+	errBadBody      = errors.New("it is malformed or incomplete")
+)
+
+// clientBody marks its errors as the client's fault.
+type clientBody struct{ io.ReadCloser }
+
+func (b clientBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: %w", errBadBody, err)
+	}
+	return n, err
+}
+
+// fail answers for a request that no server answered. Clients take 503 as
+// leave to try again, so a write that may have been applied never gets it.
+func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error, shuttingDown bool) {
+	outcome, ended := rpc.OutcomeOf(err), r.Context().Err() != nil
+	if shuttingDown && (ended || errors.Is(err, rpc.ErrClosed)) {
+		err = errShuttingDown
+	}
+	status, reason := http.StatusBadGateway, text.Escape(text.Mask(err.Error(), tokensOf(r)))
+	switch {
+	case errors.Is(err, errBadBody):
+		status = http.StatusBadRequest
+	case errors.Is(err, rpc.ErrUnavailable), errors.Is(err, errShuttingDown):
+		status = http.StatusServiceUnavailable
+	}
+	switch {
+	case !isWrite(r):
+	case outcome == rpc.NotApplied:
+		w.Header().Set(outcomeHeader, "not-applied")
+		reason = "the write was not applied: " + reason
+	default:
+		w.Header().Set(outcomeHeader, "unknown")
+		status, reason = http.StatusBadGateway, "the outcome of the write is unknown; it may have been applied, or may be later: "+reason
+	}
+	if !ended || isWrite(r) { // clients give up polls all the time
+		p.logger.Warn("a request failed", "status", status, "reason", reason)
+	}
+	writeError(w, status, reason)
+}
+
+func writeError(w http.ResponseWriter, status int, reason string) {
+	http.Error(w, "punctual proxy: "+reason, status)
+}
+
+// tokensOf returns a request's secrets. An error can quote a malformed reply, which can quote the request.
+func tokensOf(r *http.Request) []string {
+	_, credentials, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	tokens := slices.Concat(r.Header.Values("X-Nomad-Token"), r.Header.Values("X-Consul-Token"), r.URL.Query()["token"])
+	return append(tokens, credentials)
+}

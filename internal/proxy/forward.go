@@ -1,0 +1,68 @@
+package proxy
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"time"
+)
+
+// serveRequest ends the request when running does, unless it is a write that has no reply yet.
+func (p *Proxy) serveRequest(running context.Context, w http.ResponseWriter, r *http.Request, conn net.Conn) {
+	if status, reason := p.refusal(r, conn.LocalAddr()); status != 0 {
+		p.logger.Warn("refused a request", "reason", reason)
+		writeError(w, status, reason)
+		return
+	}
+
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	r = r.WithContext(ctx)
+	stopWatching := func() bool { return false }
+	defer func() { stopWatching() }()
+	endAtShutdown := func() {
+		stopWatching()
+		stopWatching = context.AfterFunc(running, func() {
+			cancel()
+			_ = conn.SetDeadline(time.Now().Add(replyTimeout)) // fails only if it is closed
+		})
+	}
+	if !isWrite(r) {
+		endAtShutdown()
+	}
+
+	w.Header()["Content-Type"] = nil // or net/http would guess one that the server did not send
+	forwarder := httputil.ReverseProxy{
+		Rewrite: p.rewrite, Transport: p.transport, FlushInterval: -1, ErrorLog: p.errorLog,
+		ModifyResponse: func(reply *http.Response) error {
+			endAtShutdown() // httpapi has read the whole reply, unless it is a stream
+			redirectToProxy(reply.Header, p.servers)
+			return nil
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { p.fail(w, r, err, running.Err() != nil) },
+	}
+	forwarder.ServeHTTP(w, r)
+}
+
+// isWrite agrees with httpapi, for which an upgrade is one too: a websocket may start a command.
+func isWrite(r *http.Request) bool {
+	return r.Method != http.MethodGet && r.Method != http.MethodHead || r.Header.Get("Upgrade") != ""
+}
+
+// rewrite takes only the path and the query from the client's URL. It names the
+// first server, which thus answers for the paths that belong to one agent.
+func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
+	first, in := p.servers[0].url, r.In.URL
+	// The query is the client's own: httputil drops a parameter that it cannot parse, which may be a write's condition.
+	r.Out.URL = &url.URL{Scheme: first.Scheme, Host: first.Host, Path: in.Path, RawPath: in.RawPath, RawQuery: in.RawQuery}
+	r.Out.Host = ""
+	if r.Out.Body != nil {
+		r.Out.Body = clientBody{r.Out.Body}
+	}
+	r.Out.Header.Del("Expect") // the proxy answers that itself
+	if r.Out.Header.Get("Accept-Encoding") == "" {
+		r.Out.Header.Set("Accept-Encoding", "identity") // or net/http asks for gzip, under which a server may hold a stream back
+	}
+}

@@ -1,0 +1,125 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/punctual/punctual/httpapi"
+)
+
+const (
+	// drainTimeout is how long writes may take at shutdown. It is more than the time for which one is retried.
+	drainTimeout = 20 * time.Second
+	// replyTimeout is how long a client has at shutdown to take the rest of its reply.
+	replyTimeout = time.Second
+	// headerTimeout is how long a client may take to send a request's header.
+	headerTimeout = 10 * time.Second
+	// idleTimeout is longer than clients keep a connection, so that its close does not cross a write.
+	idleTimeout = 10 * time.Minute
+)
+
+// Config configures a [Proxy].
+type Config struct {
+	Listen Address
+	// Hosts are names and addresses that count as the proxy's own, with any port.
+	Hosts []string
+	// Upstream must have Servers. Its Logger is replaced.
+	Upstream httpapi.Config
+	Logger   *slog.Logger
+}
+
+// Proxy forwards requests to one cluster.
+type Proxy struct {
+	listen    Address
+	hosts     []string
+	servers   []server
+	transport *httpapi.Transport
+	logger    *slog.Logger
+	errorLog  *log.Logger
+}
+
+// New checks the configuration. It neither listens nor dials.
+func New(config Config) (*Proxy, error) {
+	if len(config.Upstream.Servers) == 0 {
+		return nil, errors.New("httpapi.Config.Servers is empty")
+	}
+	config.Upstream.Logger = config.Logger
+	transport, err := httpapi.New(config.Upstream)
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{
+		listen: config.Listen, hosts: config.Hosts, transport: transport,
+		logger: config.Logger, errorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
+	}
+	for i, text := range config.Upstream.Servers {
+		s, err := parseServer(text)
+		if err == nil && p.listen.isServer(s) {
+			err = errors.New("this is the proxy's own address")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("httpapi.Config.Servers[%d]: %w", i, err)
+		}
+		p.servers = append(p.servers, s)
+	}
+	return p, nil
+}
+
+type connKey struct{}
+
+// Serve serves until ctx ends or the listener fails. It then closes the listener, ends all reads, polls
+// and streams, and waits for writes. It fails if it had to give any up. It may be called once.
+func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	running, endReads := context.WithCancel(context.Background())
+	defer endReads()
+	var requests sync.WaitGroup // Shutdown does not wait for one that was upgraded
+	server := &http.Server{
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, ErrorLog: p.errorLog,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			requests.Add(1)
+			defer requests.Done()
+			p.serveRequest(running, w, r, r.Context().Value(connKey{}).(net.Conn))
+		}),
+	}
+	server.RegisterOnShutdown(endReads) // by then, their connections take no further request
+	served := make(chan error, 1)
+	go func() {
+		served <- server.Serve(listener)
+		stop()
+	}()
+
+	<-ctx.Done()
+	p.logger.Info("shutting down; writes in flight may finish")
+	var unfinished error
+	if !shutDown(server, drainTimeout) {
+		unfinished = fmt.Errorf("gave up on writes that had not finished after %v; they may have been applied", drainTimeout)
+		p.transport.Close() // their clients are told
+		shutDown(server, replyTimeout)
+		server.Close()
+	}
+	requests.Wait()
+	p.transport.Close()
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return errors.Join(err, unfinished)
+	}
+	return unfinished
+}
+
+// shutDown reports whether all requests ended in time.
+func shutDown(server *http.Server, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return !errors.Is(server.Shutdown(ctx), context.DeadlineExceeded)
+}

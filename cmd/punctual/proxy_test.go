@@ -1,0 +1,197 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/punctual/punctual/internal/rig/testcert"
+)
+
+// runProxyBriefly runs a proxy that is told to stop as soon as it has started.
+func runProxyBriefly(t *testing.T, args string) (code int, stdout, stderr string) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var out, errs strings.Builder
+	code = run(ctx, strings.Fields("proxy "+args), &out, &errs)
+	return code, out.String(), errs.String()
+}
+
+func TestProxyNamesTheFlagThatIsWrong(t *testing.T) {
+	const listen, servers = "-listen 127.0.0.1:0 ", "-servers http://127.0.0.1:1 "
+	t.Setenv("NOMAD_CACERT", filepath.Join(t.TempDir(), "missing.pem"))
+	for args, want := range map[string]string{
+		servers:                                 "-listen is required",
+		listen:                                  "-servers is required",
+		listen + servers + "-token secret":      "not defined: -token",
+		listen + servers + "http://secret@b":    "separate servers by commas",
+		servers + "-listen 8501":                "-listen: write the address as 127.0.0.1:port",
+		servers + "-listen 127.0.0.1:65536":     "-listen: the port is not a number",
+		servers + "-listen https://127.0.0.1:0": "-listen: the proxy serves plain HTTP",
+		servers + "-listen unix://":             "-listen: unix:// must be followed by the path",
+		servers + "-listen unix://@abstract":    "-listen: unix:// must be followed by the path",
+		servers + "-listen localhost:1":         "-servers[0]: this is the proxy's own address",
+
+		"-listen unix://./a -servers unix://a":              "-servers[0]: this is the proxy's own address",
+		listen + "-servers 127.0.0.1:1":                     "-servers[0]: the address has no scheme",
+		listen + "-servers http://127.0.0.1:1,":             "-servers[1]: the address is empty",
+		listen + "-servers http://127.0.0.1:1?token=secret": "-servers[0]: an address has no query",
+		listen + servers + "-servers https://127.0.0.1:2":   "-servers[1]: http and https are mixed",
+		listen + servers + "-max-wait 5":                    `invalid value "5" for flag -max-wait`,
+		listen + servers + "-max-wait 10ms":                 "-max-wait is less than a second",
+		listen + servers + "-log-level loud":                `-log-level is "loud"`,
+		listen + servers + "-hosts proxy.test:80":           "-hosts takes names",
+		listen + servers + "-tls vault":                     `-tls is "vault", not nomad or consul`,
+		listen + servers + "-tls consul":                    "no address in -servers begins with https://",
+		listen + "-servers https://127.0.0.1:1 -tls nomad":  "missing.pem",
+	} {
+		code, stdout, stderr := runProxyBriefly(t, args)
+		assert.Equal(t, exitUsage, code, args)
+		assert.Empty(t, stdout, args)
+		assert.Contains(t, stderr, want, args)
+		assert.NotContains(t, stderr, "secret", args)
+	}
+}
+
+// This stops at the configuration, so that it cannot listen off loopback even if the check is broken.
+func TestProxyLeavesLoopbackOnlyWhenAllowed(t *testing.T) {
+	for address, remote := range map[string]bool{
+		":8501": true, "0.0.0.0:8501": true, "[::]:8501": true, "192.0.2.1:8501": true, "proxy.test:8501": true, "localhost.test:8501": true,
+		"127.0.0.1:8501": false, "http://127.0.0.2:8501/": false, "[::1]:8501": false, "localhost:8501": false, "unix:///run/proxy.sock": false,
+	} {
+		args := []string{"-listen", address, "-servers", "http://127.0.0.1:1"}
+		if _, err := proxyConfig(args, io.Discard, io.Discard); remote {
+			assert.ErrorContains(t, err, "add -allow-remote", address)
+		} else {
+			assert.NoError(t, err, address)
+		}
+		config, err := proxyConfig(append(args, "-allow-remote"), io.Discard, io.Discard)
+		assert.NoError(t, err, address)
+		assert.Equal(t, remote, config.Listen.IsRemote(), address)
+	}
+}
+
+func TestProxyManualHasEveryFlag(t *testing.T) {
+	code, help, _ := runProxyBriefly(t, "-h")
+	require.Equal(t, exitOK, code)
+	manual, err := os.ReadFile("../../docs/proxy.md")
+	require.NoError(t, err)
+
+	flags := regexp.MustCompile(`(?m)^  (-[a-z-]+)`).FindAllStringSubmatch(help, -1)
+	require.NotEmpty(t, flags)
+	for _, flag := range flags {
+		assert.Contains(t, string(manual), "| `"+flag[1])
+	}
+}
+
+func TestProxyFailsIfItsPortIsTaken(t *testing.T) {
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer taken.Close()
+
+	code, _, stderr := runProxyBriefly(t, "-servers http://127.0.0.1:1 -listen "+taken.Addr().String())
+
+	assert.Equal(t, exitFailure, code)
+	assert.Contains(t, stderr, taken.Addr().String())
+}
+
+func TestProxyLendsTheCertificateOfTheChosenProduct(t *testing.T) {
+	ca := testcert.NewCA(t)
+	for _, product := range []string{"NOMAD", "CONSUL"} {
+		cert, key := ca.Issue("cli." + strings.ToLower(product)).Files()
+		t.Setenv(product+"_CACERT", ca.File())
+		t.Setenv(product+"_CLIENT_CERT", cert)
+		t.Setenv(product+"_CLIENT_KEY", key)
+		t.Setenv(product+"_TLS_SERVER_NAME", "agent.test")
+	}
+	t.Setenv("NOMAD_TOKEN", "secret")
+	t.Setenv("CONSUL_HTTP_TOKEN", "secret")
+	agent := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		io.WriteString(w, r.TLS.PeerCertificates[0].Subject.CommonName+r.Header.Get("X-Nomad-Token")+r.Header.Get("X-Consul-Token"))
+	}))
+	agent.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue("agent.test").TLS}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert}
+	agent.Config.ErrorLog = log.New(io.Discard, "", 0)
+	agent.StartTLS()
+	t.Cleanup(agent.Close)
+
+	for _, product := range []string{"nomad", "consul"} {
+		url, _ := serveProxy(t, "-servers", agent.URL, "-tls", product)
+		assert.Equal(t, "200 cli."+product, fetch(t, http.MethodGet, url+"/v1/jobs"))
+	}
+	url, _ := serveProxy(t, "-servers", agent.URL)
+	assert.Regexp(t, "^502 punctual proxy: .*certificate", fetch(t, http.MethodGet, url+"/v1/jobs"))
+}
+
+func TestProxyLogsAttemptsOnlyForDebugging(t *testing.T) {
+	agent := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(agent.Close)
+	for level, want := range map[string]bool{"debug": true, "info": false} {
+		url, logFile := serveProxy(t, "-servers", agent.URL, "-log-level", level)
+
+		fetch(t, http.MethodGet, url+"/v1/kv/private?token=secret")
+
+		logged := readLog(logFile)
+		assert.Equal(t, want, strings.Contains(logged, `request="GET /v1/kv"`), logged)
+		assert.NotRegexp(t, "private|secret", logged)
+	}
+}
+
+// serveProxy runs a proxy in this process until the test ends.
+func serveProxy(t *testing.T, args ...string) (url, logFile string) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	code := make(chan int, 1)
+	go func() { code <- runProxy(t.Context(), append(args, "-listen", "127.0.0.1:0"), file, file) }()
+	t.Cleanup(func() {
+		assert.Equal(t, exitOK, <-code)
+		file.Close()
+	})
+	return "http://" + listeningAddress(t, file.Name()), file.Name()
+}
+
+func listeningAddress(t *testing.T, logFile string) string {
+	return awaitLog(t, logFile, `msg=listening address=(\S+)\n`)[1]
+}
+
+func awaitLog(t *testing.T, logFile, pattern string) (match []string) {
+	t.Helper()
+	re := regexp.MustCompile(pattern)
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Regexp(t, re, readLog(logFile)) }, time.Minute, 20*time.Millisecond)
+	return re.FindStringSubmatch(readLog(logFile))
+}
+
+func readLog(logFile string) string {
+	logged, _ := os.ReadFile(logFile) // it is empty until it exists
+	return string(logged)
+}
+
+// fetch returns the status and the body, or the error.
+func fetch(t *testing.T, method, url string) string {
+	req, err := http.NewRequestWithContext(t.Context(), method, url, nil)
+	if err != nil {
+		return err.Error()
+	}
+	reply, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
+	if err != nil {
+		return err.Error()
+	}
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	if err != nil {
+		return err.Error()
+	}
+	return reply.Status[:4] + string(body)
+}

@@ -48,8 +48,8 @@ func TestNomadsAnswersComeBackAsTheyAre(t *testing.T) {
 		return func(c *nomad.Client) error { _, _, err := c.Jobs().List(&q); return err }
 	}
 	assertSameErrors(t, control, client, []failingCall[*nomad.Client]{
-		{"bad filter", "filter", list(nomad.QueryOptions{Filter: "((("})},
-		{"bad filter in a poll", "filter", list(nomad.QueryOptions{Filter: "(((", WaitIndex: index})},
+		{"bad filter", "filter", list(nomad.QueryOptions{Filter: "not a filter!"})},
+		{"bad filter in a poll", "filter", list(nomad.QueryOptions{Filter: "not a filter!", WaitIndex: index})},
 		{"unknown token", "403", list(nomad.QueryOptions{AuthToken: unknownToken})},
 		{"unknown token in a stale poll", "403", list(nomad.QueryOptions{AuthToken: unknownToken, AllowStale: true, WaitIndex: index})},
 		{"unknown region", "No path to region", list(nomad.QueryOptions{Region: "nowhere"})},
@@ -60,10 +60,10 @@ func TestNomadsAnswersComeBackAsTheyAre(t *testing.T) {
 			return err
 		}},
 		{"write to an unknown region", "No path to region", func(c *nomad.Client) error {
-			_, err := c.Namespaces().Register(&nomad.Namespace{Name: "valid"}, &nomad.WriteOptions{Region: "nowhere"})
+			_, _, err := c.Jobs().Deregister("web", false, &nomad.WriteOptions{Region: "nowhere"})
 			return err
 		}},
-		{"stream with an unknown token", "ACL token not found", func(c *nomad.Client) error {
+		{"stream with an unknown token", "403", func(c *nomad.Client) error {
 			_, err := c.EventStream().Stream(t.Context(), nil, 0, &nomad.QueryOptions{AuthToken: unknownToken})
 			return err
 		}},
@@ -107,8 +107,8 @@ func TestConsulsAnswersComeBackAsTheyAre(t *testing.T) {
 		}
 	}
 	assertSameErrors(t, control, client, []failingCall[*consul.Client]{
-		{"bad filter", "boolean expression", list(consul.QueryOptions{Filter: "((("})},
-		{"bad filter in a poll", "boolean expression", list(consul.QueryOptions{Filter: "(((", WaitIndex: 1})},
+		{"bad filter", "boolean expression", list(consul.QueryOptions{Filter: "not a filter!"})},
+		{"bad filter in a poll", "boolean expression", list(consul.QueryOptions{Filter: "not a filter!", WaitIndex: 1})},
 		{"unknown token", "403", list(consul.QueryOptions{Token: unknownToken})},
 		{"unknown token in a stale poll", "403", list(consul.QueryOptions{Token: unknownToken, AllowStale: true, WaitIndex: 1})},
 		{"unknown datacenter", "No path to datacenter", list(consul.QueryOptions{Datacenter: "nowhere"})},

@@ -10,6 +10,7 @@ import (
 	nomad "github.com/hashicorp/nomad/api"
 	"github.com/stretchr/testify/require"
 
+	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/httpapi"
 	"github.com/punctual/punctual/internal/rig/localcluster"
 )
@@ -34,10 +35,27 @@ func (c *cluster) httpapi(t *testing.T, config httpapi.Config) *http.Client {
 
 func newTransport(t *testing.T, config httpapi.Config) *httpapi.Transport {
 	t.Helper()
+	if *trace {
+		logEvents(t, &config.Hooks)
+	}
 	transport, err := httpapi.New(config)
 	require.NoError(t, err)
 	t.Cleanup(func() { transport.Close() })
 	return transport
+}
+
+// logEvents sets the hooks that are not set.
+func logEvents(t *testing.T, hooks *client.Hooks) {
+	start := time.Now()
+	log := func(format string, args ...any) { t.Logf(seconds(time.Since(start))+": "+format, args...) }
+	hooks.Dial = func(e client.DialEvent) { log("dialled %s: %v", e.Server, e.Err) }
+	hooks.Move = func(e client.MoveEvent) { log("left %s: %s", e.Server, e.Reason) }
+	hooks.Retire = func(e client.RetireEvent) { log("lost %s: %v", e.Server, e.Err) }
+	if hooks.Attempt == nil {
+		hooks.Attempt = func(e client.AttemptEvent) {
+			log("%s on %s with a wait of %s ended after %s: %v", e.Method, e.Server, seconds(e.Wait), seconds(e.Duration), e.Err)
+		}
+	}
 }
 
 func (c *cluster) nomad(t *testing.T, address string, httpClient *http.Client) *nomad.Client {

@@ -22,40 +22,6 @@ const (
 	lateBy = 250 * time.Millisecond
 )
 
-// A layout picks the addresses that the client is given, its own first, and the process that fails.
-type layout func(t *testing.T, c *cluster) (given []*localcluster.Server, victim *localcluster.Server)
-
-func ownFollower(t *testing.T, c *cluster) ([]*localcluster.Server, *localcluster.Server) {
-	followers, leader := c.byRole(t)
-	return append(followers, leader), followers[0]
-}
-
-func ownLeader(t *testing.T, c *cluster) ([]*localcluster.Server, *localcluster.Server) {
-	followers, leader := c.byRole(t)
-	return append([]*localcluster.Server{leader}, followers...), leader
-}
-
-func leaderBehindFollower(t *testing.T, c *cluster) ([]*localcluster.Server, *localcluster.Server) {
-	followers, leader := c.byRole(t)
-	return append(followers, leader), leader
-}
-
-func onlyAgent(t *testing.T, c *cluster) ([]*localcluster.Server, *localcluster.Server) {
-	agent := c.addAgent(t)
-	return c.Agents(), agent
-}
-
-func firstOfTwoAgents(t *testing.T, c *cluster) ([]*localcluster.Server, *localcluster.Server) {
-	first := c.addAgent(t)
-	return []*localcluster.Server{first, c.addAgent(t)}, first
-}
-
-func leaderBehindAgents(t *testing.T, c *cluster) ([]*localcluster.Server, *localcluster.Server) {
-	agents := []*localcluster.Server{c.addAgent(t), c.addAgent(t)}
-	_, leader := c.byRole(t)
-	return agents, leader
-}
-
 type fault struct {
 	name     string
 	product  localcluster.Product
@@ -63,6 +29,8 @@ type fault struct {
 	layout   layout
 	freeze   bool // or else kill, and restart after downFor
 	fullOnly bool
+	// needsGossip says that no address works until the agent hears that its server has failed.
+	needsGossip bool
 }
 
 var faults = []fault{
@@ -73,8 +41,10 @@ var faults = []fault{
 	{name: "Nomad own server leads and is frozen", product: localcluster.Nomad, servers: 3, layout: ownLeader, freeze: true, fullOnly: true},
 	{name: "Consul agent restarted", product: localcluster.Consul, servers: 1, layout: onlyAgent},
 	{name: "Consul agent frozen", product: localcluster.Consul, servers: 1, layout: firstOfTwoAgents, freeze: true},
-	{name: "Consul leader killed behind agents", product: localcluster.Consul, servers: 3, layout: leaderBehindAgents, fullOnly: true},
-	{name: "Consul leader frozen behind agents", product: localcluster.Consul, servers: 3, layout: leaderBehindAgents, freeze: true},
+	{name: "Consul leader killed behind an agent", product: localcluster.Consul, servers: 3, layout: leaderBehindAgent, fullOnly: true},
+	{name: "Consul leader frozen behind an agent", product: localcluster.Consul, servers: 3, layout: leaderBehindAgent, freeze: true},
+	{name: "Consul server frozen behind one of two agents", product: localcluster.Consul, servers: 3, layout: followerOfFirstAgent, freeze: true, fullOnly: true},
+	{name: "Consul server frozen behind the only agent", product: localcluster.Consul, servers: 3, layout: followerOfOnlyAgent, freeze: true, needsGossip: true},
 	{name: "Consul leader frozen behind a follower", product: localcluster.Consul, servers: 3, layout: leaderBehindFollower, freeze: true, fullOnly: true},
 }
 

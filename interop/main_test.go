@@ -11,7 +11,10 @@ import (
 	"github.com/punctual/punctual/internal/rig/localcluster"
 )
 
-var full = flag.Bool("full", false, "run every case, and hold each to its documented bound")
+var (
+	full  = flag.Bool("full", false, "run every case, and hold each to its documented bound")
+	trace = flag.Bool("trace", false, "log each transport's dials, attempts and moves")
+)
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait, so more of them than there are cores can run at once. -parallel overrides this.

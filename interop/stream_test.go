@@ -36,29 +36,34 @@ func TestEventStream(t *testing.T) {
 		require.NoError(t, err)
 		return events
 	}
-	nextJob := func(stream <-chan *nomad.Events) string {
-		events := receive(t, stream)
-		require.NoError(t, events.Err)
-		return events.Events[0].Key
+	// A job has several events, so this reads up to the first about id, or to an error.
+	await := func(stream <-chan *nomad.Events, id string) error {
+		for {
+			if events := receive(t, stream); events.Err != nil || events.Events[0].Key == id {
+				return events.Err
+			}
+		}
 	}
 
 	first := registerJob(t, writer, "first")
 	control, stream := open(plain, first), open(httpClient, first)
-	assert.Equal(t, "first", nextJob(control))
-	assert.Equal(t, "first", nextJob(stream))
+	require.NoError(t, await(control, "first"))
+	require.NoError(t, await(stream, "first"))
 	time.Sleep(7 * time.Second) // a quiet stream outlasts Timeout
 	registerJob(t, writer, "second")
-	assert.Equal(t, "second", nextJob(control))
-	assert.Equal(t, "second", nextJob(stream))
+	require.NoError(t, await(control, "second"))
+	require.NoError(t, await(stream, "second"))
 
 	require.NoError(t, victim.Freeze())
 	frozen := time.Now()
 	third := registerJob(t, writer, "third")
-	assert.Error(t, receive(t, stream).Err)
+	require.Error(t, await(stream, "third"))
 	ended := time.Since(frozen)
-	assert.Equal(t, "third", nextJob(open(httpClient, third)))
+	require.NoError(t, await(open(httpClient, third), "third"))
 
 	t.Logf("after the freeze, the stream ended in %s and the next had the event in %s", seconds(ended), seconds(time.Since(frozen)))
 	assert.LessOrEqual(t, ended, within(seenWithin))
-	assert.Empty(t, control, "the control noticed the freeze")
+	for len(control) > 0 {
+		assert.NoError(t, (<-control).Err, "the control noticed the freeze")
+	}
 }

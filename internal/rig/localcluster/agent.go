@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/punctual/punctual/internal/rig/child"
 )
@@ -38,6 +41,26 @@ func (c *Cluster) startAgent(extra string) (agent *Server, err error) {
 	}
 	c.agents = append(c.agents, agent)
 	return agent, agent.Restart()
+}
+
+// startAgentProcess returns once the agent listens or has ended. With ACLs, Consul 1.7's
+// agent now and then crashes in a race of its own as it starts, and is then started again.
+func startAgentProcess(command child.Command, addr string) (process *child.Process, err error) {
+	const tries = 5
+	for range tries {
+		if process, err = child.Start(command); err != nil {
+			return nil, err
+		}
+		for limit := time.Now().Add(waitLimit); process.Status() == "" && time.Now().Before(limit); time.Sleep(waitStep / 10) {
+			if conn, err := net.DialTimeout("tcp", addr, checkTimeout); err == nil {
+				return process, conn.Close()
+			}
+		}
+		if process.Status() == "" || !strings.Contains(child.LogTail(command.Log), "monitorACLMode") {
+			break
+		}
+	}
+	return process, nil // Cluster.until reports how it ended
 }
 
 // Agents returns all client agents, up or not, in the order they were added.

@@ -44,7 +44,11 @@ func (s *Server) Restart() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.kill()
-	s.process, err = child.Start(s.command)
+	if s.isAgent() {
+		s.process, err = startAgentProcess(s.command, s.HTTP)
+	} else {
+		s.process, err = child.Start(s.command)
+	}
 	return err
 }
 

@@ -118,7 +118,7 @@ func TestBalancerWithAFrozenBackEnd(t *testing.T) {
 			return blind
 		}
 		assert.Positive(t, summarize("plain", control))
-		summarize("httpapi", uncapped)
+		summarize("httpapi", uncapped) // it depends on where the probes land
 		assert.Zero(t, summarize("httpapi with MaxWait", capped))
 	})
 }

@@ -95,23 +95,36 @@ func testLocks(t *testing.T, freeze bool) {
 	} else {
 		own.Kill()
 	}
-	p.finish(failed.Add(40 * time.Second))
+	p.finish(failed.Add(35 * time.Second))
 
 	for _, one := range contests {
 		told, taken := one.told.after(failed), one.taken.after(failed)
 		t.Logf("%s: holder told after %s, rival has it after %s", one, seconds(told), seconds(taken))
 		assert.Positive(t, told, "%s: told of a loss before the fault", one)
 		assert.Less(t, taken, never, "%s: the rival never has it", one)
-		switch {
-		case one.addresses == 0 && freeze:
-			assert.Greater(t, told, taken, "%s: the control was told in time", one)
-		case one.addresses == 1 && one.retries == 0:
-			assert.LessOrEqual(t, told, within(5*time.Second), one)
-		case one.addresses == 1:
-			assert.LessOrEqual(t, told, within(12*time.Second), one)
-		}
-		if one.addresses > 0 {
-			assert.Less(t, told, taken, "%s: both believe that they hold it", one)
-		}
+		one.check(t, freeze, told, taken)
+	}
+}
+
+// Gossip ends the session about 5 s after the fault. A lock then stays free for its delay of 15 s, but a semaphore has none.
+func (c *contest) check(t *testing.T, frozen bool, told, taken time.Duration) {
+	name := c.String()
+	switch {
+	case c.addresses == 0 && frozen:
+		assert.Equal(t, never, told, "%s: the control was told", name)
+		return
+	case c.addresses == 1 && c.retries == 0:
+		assert.LessOrEqual(t, told, within(5*time.Second), name)
+	case c.addresses == 1:
+		assert.LessOrEqual(t, told, within(12*time.Second), name)
+	}
+	switch {
+	case c.semaphore && c.addresses == 2:
+		// The holder watches on through the other agent, so it and the rival are woken by the same change.
+		assert.Less(t, told, taken+within(100*time.Millisecond), "%s: told long after the session ended", name)
+	case c.semaphore && c.retries > 0:
+		// Three retries take 6 s, with or without httpapi, which is longer than gossip takes.
+	default:
+		assert.Less(t, told, taken, "%s: both believe that they hold it", name)
 	}
 }

@@ -3,66 +3,49 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"flag"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
 
-	"github.com/hashicorp/go-hclog"
-)
-
-const (
-	exitFailed   = 1
-	exitBadFlags = 2
+	"github.com/punctual/punctual/internal/rig/stress"
 )
 
 func main() {
-	if addr := os.Getenv(serveAddrVariable); addr != "" {
-		if err := serve(addr, os.Getenv(serveStoreVariable), os.Getenv(serveHealthVariable)); err != nil {
-			exit(exitFailed, err)
+	stress.Program{Name: "stress", Duration: time.Minute, MaxWait: 10 * time.Second, Lister: newLister}.Main()
+}
+
+// newLister polls with the standard library. It has no retry logic: c comes from httpapi.
+func newLister(baseURL string, c *http.Client) (stress.ListJobs, error) {
+	return func(ctx context.Context, prefix string, index uint64, wait time.Duration) ([]stress.Job, uint64, error) {
+		params := url.Values{"prefix": {prefix}, "index": {strconv.FormatUint(index, 10)}, "wait": {wait.String()}}
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, baseURL+"/v1/jobs?"+params.Encode(), nil)
+		if err != nil {
+			return nil, 0, err
 		}
-		return
-	}
-
-	s, err := parseFlags(os.Args[1:], os.Stderr)
-	if errors.Is(err, flag.ErrHelp) {
-		return
-	}
-	if err != nil {
-		exit(exitBadFlags, err)
-	}
-	if err := stress(s); err != nil {
-		exit(exitFailed, err)
-	}
+		req.Header.Set("Accept-Encoding", "identity") // gzip costs Nomad several times what a short list does
+		resp, err := c.Do(req)
+		if err != nil {
+			return nil, 0, err
+		}
+		defer resp.Body.Close()
+		return readList(resp)
+	}, nil
 }
 
-func exit(code int, err error) {
-	fmt.Fprintln(os.Stderr, "stress:", err)
-	os.Exit(code)
-}
-
-// stress does one run and prints its summary. Ctrl-C only shortens the run.
-func stress(s settings) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
-
-	log := hclog.New(&hclog.LoggerOptions{Output: os.Stderr, TimeFormat: "15:04:05.000", Color: hclog.AutoColor})
-	h, err := runOnce(ctx, s, log)
+func readList(resp *http.Response) (jobs []stress.Job, index uint64, err error) {
+	body, err := io.ReadAll(resp.Body)
 	if err != nil {
-		return err
+		return nil, 0, err
 	}
-
-	sum := check(h, s)
-	if s.json {
-		err = json.NewEncoder(os.Stdout).Encode(sum)
-	} else {
-		_, err = fmt.Print(sum)
+	if resp.StatusCode != http.StatusOK {
+		return nil, 0, fmt.Errorf("%s: %q", resp.Status, body)
 	}
-	if err == nil && !sum.Passed {
-		return errors.New("the run failed")
+	if index, err = strconv.ParseUint(resp.Header.Get("X-Nomad-Index"), 10, 64); err != nil {
+		return nil, 0, fmt.Errorf("X-Nomad-Index: %w", err)
 	}
-	return err
+	err = json.Unmarshal(body, &jobs)
+	return jobs, index, err
 }

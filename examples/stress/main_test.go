@@ -24,6 +24,11 @@ import (
 // beMainVariable makes the test binary the program itself, and so its servers too.
 const beMainVariable = "PUNCTUAL_STRESS_TEST_MAIN"
 
+const (
+	exitFailed   = 1
+	exitBadFlags = 2
+)
+
 func TestMain(m *testing.M) {
 	if os.Getenv(beMainVariable) != "" {
 		main()
@@ -97,29 +102,41 @@ func (p *program) listening() (n int) {
 	return n
 }
 
-func TestShortRunPasses(t *testing.T) {
+func overRPCAndHTTP(t *testing.T, test func(t *testing.T, transport string)) {
 	t.Parallel()
-	p := start(t, "-duration 6s -pollers 200 -json")
-
-	require.Zero(t, p.exitCode())
-	got := p.numbers()
-	for _, name := range []string{"polls", "changed", "interrupted", "kills", "late_p50_ms", "late_p99_ms", "late_max_ms"} {
-		assert.Positive(t, got[name], name)
+	for name, flag := range map[string]string{"RPC": "-http=false", "HTTP": "-http"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, flag)
+		})
 	}
-	assert.Subset(t, got, map[string]float64{"errors": 0, "early": 0, "missed": 0, "wrong": 0, "late": 0})
-	left, err := os.ReadDir(p.tempDir)
-	require.NoError(t, err)
-	assert.Empty(t, left, "temporary files")
+}
+
+func TestShortRunPasses(t *testing.T) {
+	overRPCAndHTTP(t, func(t *testing.T, transport string) {
+		p := start(t, "-duration 6s -pollers 200 -json", transport)
+
+		require.Zero(t, p.exitCode())
+		got := p.numbers()
+		for _, name := range []string{"polls", "changed", "interrupted", "kills", "late_p50_ms", "late_p99_ms", "late_max_ms"} {
+			assert.Positive(t, got[name], name)
+		}
+		assert.Subset(t, got, map[string]float64{"errors": 0, "early": 0, "missed": 0, "wrong": 0, "late": 0})
+		left, err := os.ReadDir(p.tempDir)
+		require.NoError(t, err)
+		assert.Empty(t, left, "temporary files")
+	})
 }
 
 func TestNaiveRunFailsByBeingLate(t *testing.T) {
-	t.Parallel()
-	p := start(t, "-duration 6s -pollers 200 -json -naive")
+	overRPCAndHTTP(t, func(t *testing.T, transport string) {
+		p := start(t, "-duration 6s -pollers 200 -json -naive", transport)
 
-	require.Equal(t, exitFailed, p.exitCode())
-	got := p.numbers()
-	assert.Positive(t, got["late"])
-	assert.Subset(t, got, map[string]float64{"errors": 0, "early": 0, "missed": 0, "wrong": 0})
+		require.Equal(t, exitFailed, p.exitCode())
+		got := p.numbers()
+		assert.Positive(t, got["late"])
+		assert.Subset(t, got, map[string]float64{"errors": 0, "early": 0, "missed": 0, "wrong": 0})
+	})
 }
 
 func TestRunWithFreezesPasses(t *testing.T) {
@@ -132,23 +149,25 @@ func TestRunWithFreezesPasses(t *testing.T) {
 }
 
 func TestRunWithSickServersPasses(t *testing.T) {
-	t.Parallel()
-	p := start(t, "-duration 11s -kill-every 500ms -max-wait 2s -pollers 200 -json -faults sick")
+	overRPCAndHTTP(t, func(t *testing.T, transport string) {
+		p := start(t, "-duration 11s -kill-every 500ms -max-wait 2s -pollers 200 -json -faults sick", transport)
 
-	require.Zero(t, p.exitCode())
-	assert.Regexp(t, "(?s)hangs calls.*fails calls", p.log())
-	assert.Greater(t, p.numbers()["late_max_ms"], 1500.0, "a poll that falls due on a server that hangs waits for 2 s")
+		require.Zero(t, p.exitCode())
+		assert.Regexp(t, "(?s)hangs calls.*fails calls", p.log())
+		assert.Greater(t, p.numbers()["late_max_ms"], 1500.0, "a poll that falls due on a server that hangs waits for 2 s")
+	})
 }
 
 func TestRunOnNomadSurvivesAFrozenLeader(t *testing.T) {
-	t.Parallel()
-	p := start(t, "-duration 18s -max-wait 4s -kill-every 1s -pollers 100 -clients 20 -servers 3 -faults kill,freeze -json",
-		"-nomad", localcluster.Binary(t, localcluster.Nomad))
+	overRPCAndHTTP(t, func(t *testing.T, transport string) {
+		p := start(t, "-duration 18s -max-wait 4s -kill-every 1s -pollers 100 -clients 20 -servers 3 -faults kill,freeze -json", transport,
+			"-nomad", localcluster.Binary(t, localcluster.Nomad))
 
-	require.Zero(t, p.exitCode())
-	for _, name := range []string{"kills", "leader_freezes", "leaderless_ms", "failover_writes"} {
-		assert.Positive(t, p.numbers()[name], name)
-	}
+		require.Zero(t, p.exitCode())
+		for _, name := range []string{"kills", "leader_freezes", "leaderless_ms", "failover_writes"} {
+			assert.Positive(t, p.numbers()[name], name)
+		}
+	})
 }
 
 func TestCtrlCPrintsTheSummary(t *testing.T) {

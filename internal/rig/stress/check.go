@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"cmp"
@@ -38,6 +38,12 @@ func check(h *history, s settings) summary {
 	}
 	for _, p := range h.polls {
 		c.checkPoll(p)
+	}
+	if s.program.Compare {
+		c.sum.Plain = summarizePlain(h)
+	}
+	if s.judgesUsage(h.length) {
+		c.sum.Usage = compareUsage(h.usage)
 	}
 	c.sum.conclude(h.aborted)
 	return c.sum

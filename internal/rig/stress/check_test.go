@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"encoding/json"
@@ -130,6 +130,41 @@ func TestCheckSeparatesElectionsAndFailovers(t *testing.T) {
 
 	h.polls = append(h.polls, poll{span: at(6000, 15100), minIndex: 2, wait: time.Minute, reply: secondValue})
 	assert.Equal(t, 1, check(h, s).Missed, "a poll that only the thaw released was blind, whatever the tolerance")
+}
+
+func TestCheckLimitsTheP99OfPollsThatHadALeader(t *testing.T) {
+	s := settings{tolerance: electionAllowance, nomad: "nomad", p99: 100 * ms}
+	h := soundHistory()
+	h.leaderless = []span{at(7000, 9900)}
+	h.polls = append(h.polls, poll{span: at(6000, 9950), minIndex: 2, wait: 2000 * ms, reply: firstValue})
+	assert.Empty(t, check(h, s).Reasons, "the slow poll had no leader")
+
+	h.polls = append(h.polls, poll{span: at(2000, 3101), minIndex: 2, wait: 1000 * ms, reply: firstValue})
+	assert.Equal(t, []string{"with a leader, the p99 of lateness is 101ms, over 100ms"}, check(h, s).Reasons)
+
+	h.leaderless = []span{at(0, 60000)}
+	assert.Equal(t, []string{"no poll was due while there was a leader"}, check(h, s).Reasons)
+}
+
+func TestThePlainClientIsCountedButNotJudged(t *testing.T) {
+	h := soundHistory()
+	h.leaderless = []span{at(7000, 9900)}
+	h.plainPolls = []plainPoll{
+		{poll{span: at(2000, 6000), minIndex: 2, wait: 1000 * ms, reply: firstValue}, 2},
+		{poll{span: at(6000, 9950), minIndex: 2, wait: 2000 * ms, reply: firstValue}, 0},
+		{poll{span: at(2000, 2500), minIndex: 2, wait: 1000 * ms, reply: firstValue}, 0},
+		{poll{span: at(2000, 10005), minIndex: 2, wait: 1000 * ms, reply: secondValue}, 0},
+		{poll{span: at(9000, 10005), minIndex: 2, wait: 5000 * ms, reply: secondValue}, 0},
+		{poll{span: at(2000, 9000), minIndex: 2, wait: 1000 * ms, unfinished: true}, 1},
+	}
+
+	sum := check(h, settings{program: Program{Compare: true}, tolerance: time.Second})
+
+	assert.True(t, sum.Passed, sum.Reasons)
+	assert.Equal(t, &plainSummary{
+		Polls: 5, Errors: 3, Early: 1, Overdue: 2, LateWithLeader: distribution{3000 * ms}, LateWithoutLeader: distribution{1950 * ms},
+	}, sum.Plain)
+	assert.Contains(t, sum.String(), "The plain client")
 }
 
 func TestOnlyAFaultInTheAttemptsPathExplainsIt(t *testing.T) {

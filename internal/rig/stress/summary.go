@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"fmt"
@@ -49,14 +49,18 @@ type summary struct {
 	FailoverWrites    int          `json:"failover_writes,omitempty"`
 	FailoverDelivery  distribution `json:"failover_delivery,omitempty"`
 
+	Plain *plainSummary `json:"plain,omitempty"`
+	Usage *usageSummary `json:"usage,omitempty"`
+
 	elects   bool
+	p99      time.Duration
 	lateness distribution
 }
 
 func newSummary(h *history, s settings) summary {
 	sum := summary{
 		Seed: s.seed, DurationMS: milliseconds(h.length), ToleranceMS: milliseconds(s.tolerance),
-		LeaderlessPeriods: len(h.leaderless), elects: s.nomad != "",
+		LeaderlessPeriods: len(h.leaderless), elects: s.nomad != "", p99: s.p99,
 	}
 	for _, f := range h.faults {
 		sum.Kills += count(f.kind == kill)
@@ -121,13 +125,22 @@ func (s *summary) conclude(aborted error) {
 	failIf(s.Late > 0, "%d late", s.Late)
 	failIf(s.Changed == 0, "no poll saw a change")
 	failIf(len(s.LateInterrupted) == 0, "no interrupted poll ran to its deadline (try a longer -duration or a shorter -max-wait)")
+	if s.p99 > 0 {
+		p99 := s.LateWithLeader.percentile(99)
+		failIf(len(s.LateWithLeader) == 0, "no poll was due while there was a leader")
+		failIf(p99 > s.p99, "with a leader, the p99 of lateness is %v, over %v", p99.Round(time.Microsecond), s.p99)
+	}
+	if s.Usage != nil {
+		failIf(s.Usage.Goroutines.grew(goroutineAllowance), "the goroutines grew")
+		failIf(s.Usage.HeapBytes.grew(heapAllowance), "the heap grew")
+	}
 	s.Passed = len(s.Reasons) == 0
 }
 
 func (s summary) String() string {
 	var b strings.Builder
 	printf := func(format string, args ...any) { fmt.Fprintf(&b, format, args...) }
-	line := func(name string, n int) { printf("%-38s %7d\n", name, n) }
+	line := func(name string, n int) { b.WriteString(countRow(name, n)) }
 
 	printf("\nRan for %.1fs with seed %d. Kills: %d. Freezes: %d.\n", s.DurationMS/1000, s.Seed, s.Kills, s.Freezes)
 	if s.Sicknesses > 0 {
@@ -163,9 +176,7 @@ func (s summary) String() string {
 		b.WriteString(s.LateHeld.tableRow("held by a server that hung"))
 	}
 	if s.elects && s.Deadline > 0 {
-		share := 100 * float64(len(s.LateWithLeader)) / float64(s.Deadline)
-		b.WriteString(s.LateWithLeader.tableRow(fmt.Sprintf("due while there was a leader (%.1f%%)", share)))
-		b.WriteString(s.LateWithoutLeader.tableRow("due while there was none"))
+		b.WriteString(leaderRows(s.LateWithLeader, s.LateWithoutLeader))
 	}
 
 	printf("\n%12s %7s %28s\n", "lateness", "all", "interrupted")
@@ -180,6 +191,13 @@ func (s summary) String() string {
 		b.WriteString(s.FailoverDelivery.tableRow(fmt.Sprintf("with the old leader frozen (%d)", s.FailoverWrites)))
 	}
 
+	if s.Plain != nil {
+		b.WriteString(s.Plain.String())
+	}
+	if s.Usage != nil {
+		b.WriteString(s.Usage.String())
+	}
+
 	printf("\n")
 	for _, example := range s.Examples {
 		printf("%s\n", example)
@@ -191,3 +209,10 @@ func (s summary) String() string {
 	}
 	return b.String()
 }
+
+func leaderRows(with, without distribution) string {
+	share := 100 * float64(len(with)) / float64(max(1, len(with)+len(without)))
+	return with.tableRow(fmt.Sprintf("due while there was a leader (%.1f%%)", share)) + without.tableRow("due while there was none")
+}
+
+func countRow(name string, n int) string { return fmt.Sprintf("%-38s %7d\n", name, n) }

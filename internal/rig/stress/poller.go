@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"context"
@@ -14,19 +14,20 @@ import (
 const pauseAfterError = 100 * time.Millisecond
 
 // pollRepeatedly is what a user of the library writes: a call in a loop, with no retry logic.
-func (r *run) pollRepeatedly(ctx context.Context, c *client.Client, key int, rng *rand.Rand) {
-	get := r.cluster.get
+func (r *run) pollRepeatedly(ctx context.Context, c caller, key int, rng *rand.Rand) {
+	get := c.get
 	if r.naive {
-		get = r.getNaively
+		get = func(ctx context.Context, key int, opts query.Options) (reading, error) {
+			return getNaively(ctx, c, key, opts)
+		}
 	}
 	index := uint64(emptyIndex)
 	for ctx.Err() == nil {
-		shortest := r.maxWait / 10
-		p := poll{key: key, minIndex: index, wait: shortest + time.Duration(rng.Int64N(int64(r.maxWait-shortest)+1))}
+		p := poll{key: key, minIndex: index, wait: r.randomWait(rng)}
 		t := new(trace)
 
 		p.from = r.now()
-		p.reply, p.err = get(context.WithValue(ctx, traceKey{}, t), c, key, query.Options{MinQueryIndex: index, MaxQueryTime: p.wait})
+		p.reply, p.err = get(context.WithValue(ctx, traceKey{}, t), key, query.Options{MinQueryIndex: index, MaxQueryTime: p.wait})
 		p.to = r.now()
 
 		if ctx.Err() != nil && errors.Is(p.err, context.Canceled) {
@@ -43,6 +44,12 @@ func (r *run) pollRepeatedly(ctx context.Context, c *client.Client, key int, rng
 		}
 		index = p.reply.index
 	}
+}
+
+// randomWait is in whole milliseconds. nomad/api sends no less, so with a fraction its polls would seem early.
+func (s settings) randomWait(rng *rand.Rand) time.Duration {
+	shortest := s.maxWait / 10
+	return (shortest + time.Duration(rng.Int64N(int64(s.maxWait-shortest)+1))).Truncate(time.Millisecond)
 }
 
 // A trace travels in a poll's context, which is how a hook knows whose attempt it sees.

@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 // A cluster is a set of server processes that hold numbered values under numbered keys.
 type cluster interface {
+	// addrs returns the addresses that the run's clients use, for RPC or for HTTP. They also name the servers.
 	addrs() []string
 	process(addr string) process
 	// leader returns the leader's address, or "" if this kind of cluster has none.
@@ -17,6 +18,7 @@ type cluster interface {
 	settle(ctx context.Context) error
 	close()
 
+	// These use RPC. Over HTTP, all clusters are asked alike: see [httpCaller].
 	get(ctx context.Context, c *client.Client, key int, opts query.Options) (reading, error)
 	put(ctx context.Context, c *client.Client, key int, value uint64) (index uint64, err error)
 }

@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"slices"
@@ -11,9 +11,11 @@ import (
 // Its times count from the start of the run, on the monotonic clock.
 type history struct {
 	polls      []poll
+	plainPolls []plainPoll
 	writes     []write // the write of value v is writes[v-1]
 	faults     []fault
 	leaderless []span
+	usage      []usage
 	length     time.Duration
 	aborted    error // why the run could not go on, if it could not
 }

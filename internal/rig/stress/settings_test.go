@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"io"
@@ -13,15 +13,17 @@ import (
 	"github.com/punctual/punctual/internal/rig/child"
 )
 
+var example = Program{Name: "stress", Duration: time.Minute, MaxWait: 10 * time.Second}
+
 // parse lets the word SELF stand for a program that exists.
-func parse(line string) (settings, error) {
+func parse(p Program, line string) (settings, error) {
 	args := strings.Fields(line)
 	for i, arg := range args {
 		if arg == "SELF" {
 			args[i] = os.Args[0]
 		}
 	}
-	return parseFlags(args, io.Discard)
+	return p.parseFlags(args, io.Discard)
 }
 
 func TestBadFlagsAreNamed(t *testing.T) {
@@ -47,9 +49,22 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"-polers 5":                     "not defined: -polers",
 		"-naive true":                   `unexpected argument "true"`,
 	} {
-		_, err := parse(line)
+		_, err := parse(example, line)
 		assert.ErrorContains(t, err, want, line)
 	}
+}
+
+func TestAComparisonIsOnNomadOverHTTP(t *testing.T) {
+	compare := Program{Name: "load", Duration: time.Minute, MaxWait: time.Minute, Compare: true}
+	got, err := parse(compare, "-nomad SELF")
+	require.NoError(t, err)
+	assert.True(t, got.http)
+	assert.Equal(t, 100*time.Millisecond, got.p99)
+
+	_, err = parse(compare, "")
+	assert.ErrorContains(t, err, "-nomad must name the nomad program")
+	_, err = parse(compare, "-nomad SELF -p99 0")
+	assert.ErrorContains(t, err, "-p99 is 0s")
 }
 
 func TestDefaultsAdapt(t *testing.T) {
@@ -69,7 +84,7 @@ func TestDefaultsAdapt(t *testing.T) {
 		if strings.Contains(line, "freeze") && !child.CanFreeze {
 			continue
 		}
-		got, err := parse(line)
+		got, err := parse(example, line)
 		require.NoError(t, err, line)
 		assert.Equal(t, want, derived{got.clients, got.maxWait, got.killEvery, got.tolerance}, line)
 		assert.Greater(t, got.writePause()*time.Duration(got.keys()), got.maxWait, "a key rests for longer than any wait")

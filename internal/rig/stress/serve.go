@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"context"
@@ -20,6 +20,7 @@ const (
 	serveAddrVariable   = "PUNCTUAL_STRESS_SERVE"
 	serveStoreVariable  = "PUNCTUAL_STRESS_STORE"
 	serveHealthVariable = "PUNCTUAL_STRESS_HEALTH" // empty unless the run makes servers sick
+	serveHTTPVariable   = "PUNCTUAL_STRESS_HTTP"
 )
 
 const refreshEvery = 10 * time.Millisecond
@@ -51,44 +52,63 @@ var (
 	statusLeader = rpc.Read[statusRequest, string]("Status.Leader")
 )
 
-// serve answers on addr until the process is killed, or its parent's end closes its input.
-func serve(addr, storePath, healthPath string) error {
-	st, err := openStore(storePath)
-	if err != nil {
-		return err
+// A service is what a server does, whichever protocol it speaks.
+type service struct {
+	store  *store
+	health *health
+}
+
+// leaderName is the answer to who leads. A sick server gives it too, so only its calls give it away.
+const leaderName = "the shared file"
+
+func (s service) get(ctx context.Context, req *getRequest) (*getReply, error) {
+	return s.health.block(ctx, req, &s.store.index, func() (*getReply, error) {
+		e, err := s.store.get(req.Key)
+		return &getReply{Meta: query.Meta{Index: e.index, KnownLeader: true}, Value: e.value}, err
+	})
+}
+
+func (s service) put(ctx context.Context, req *putRequest) (*putReply, error) {
+	if err := s.health.admit(ctx); err != nil {
+		return nil, err
 	}
-	defer st.file.Close()
+	index, err := s.store.put(req.Key, req.Value)
+	return &putReply{Index: index}, err
+}
+
+func (s service) serveRPC(listener net.Listener) error {
 	srv, err := server.New(server.Config{Logger: hclog.Default()})
 	if err != nil {
 		return err
 	}
 	defer srv.Close()
-
-	h := newHealth(healthPath)
-	if healthPath != "" { // a sick server still names a leader, so only its calls give it away
-		leader := "the shared file"
-		server.Handle(srv, statusLeader, func(context.Context, *statusRequest) (*string, error) { return &leader, nil })
+	if s.health.path != "" {
+		server.Handle(srv, statusLeader, func(context.Context, *statusRequest) (*string, error) { return new(leaderName), nil })
 	}
-	server.Handle(srv, storeGet, func(ctx context.Context, req *getRequest) (*getReply, error) {
-		return h.block(ctx, req, &st.index, func() (*getReply, error) {
-			e, err := st.get(req.Key)
-			return &getReply{Meta: query.Meta{Index: e.index, KnownLeader: true}, Value: e.value}, err
-		})
-	})
-	server.Handle(srv, storePut, func(ctx context.Context, req *putRequest) (*putReply, error) {
-		if err := h.admit(ctx); err != nil {
-			return nil, err
-		}
-		index, err := st.put(req.Key, req.Value)
-		return &putReply{Index: index}, err
-	})
+	server.Handle(srv, storeGet, s.get)
+	server.Handle(srv, storePut, s.put)
+	return srv.Serve(listener)
+}
+
+// serve answers on addr until the process is killed, or its parent's end closes its input.
+func serve(addr, storePath, healthPath string, http bool) error {
+	st, err := openStore(storePath)
+	if err != nil {
+		return err
+	}
+	defer st.file.Close()
+	h := newHealth(healthPath)
+	speak := service.serveRPC
+	if http {
+		speak = service.serveHTTP
+	}
 
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return err
 	}
 	ended := make(chan error, 2) // the first to end takes the process with it
-	go func() { ended <- srv.Serve(listener) }()
+	go func() { ended <- speak(service{st, h}, listener) }()
 	go func() {
 		_, err := io.Copy(io.Discard, os.Stdin)
 		ended <- err

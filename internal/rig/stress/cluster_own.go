@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/punctual/punctual/client"
@@ -43,20 +44,20 @@ func (s *ownServer) Restart() error {
 	return err
 }
 
-func startOwnCluster(ctx context.Context, servers int, canFallSick bool) (*ownCluster, error) {
+func startOwnCluster(ctx context.Context, s settings) (*ownCluster, error) {
 	ports, err := child.ReservePorts()
 	if err != nil {
 		return nil, err
 	}
 	c := &ownCluster{ports: ports, servers: map[string]*ownServer{}}
-	if err := c.start(ctx, servers, canFallSick); err != nil {
+	if err := c.start(ctx, s.servers, slices.Contains(s.faults, sick), s.http); err != nil {
 		c.close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *ownCluster) start(ctx context.Context, servers int, canFallSick bool) error {
+func (c *ownCluster) start(ctx context.Context, servers int, canFallSick, http bool) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -79,7 +80,7 @@ func (c *ownCluster) start(ctx context.Context, servers int, canFallSick bool) e
 		if canFallSick {
 			s.healthPath = filepath.Join(c.dir, fmt.Sprintf("%d.health", port))
 		}
-		s.command.Env = append(s.command.Env, serveHealthVariable+"="+s.healthPath)
+		s.command.Env = append(s.command.Env, serveHealthVariable+"="+s.healthPath, serveHTTPVariable+"="+strconv.FormatBool(http))
 		if err := s.Restart(); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"errors"
@@ -35,23 +35,26 @@ const (
 )
 
 type settings struct {
+	program Program
+
 	duration, maxWait, killEvery, tolerance time.Duration
+	p99                                     time.Duration // 0 for no limit
 	pollers, clients, servers               int
 	faults                                  []faultKind
 	seed                                    uint64
 	nomad                                   string
-	naive, json, verbose                    bool
+	http, naive, json, verbose              bool
 }
 
 // parseFlags reads the arguments, and derives from them what they leave out.
-func parseFlags(args []string, usage io.Writer) (settings, error) {
-	s := settings{faults: []faultKind{kill}}
-	fs := flag.NewFlagSet("stress", flag.ContinueOnError)
-	fs.DurationVar(&s.duration, "duration", time.Minute, "how long to run")
+func (p Program) parseFlags(args []string, usage io.Writer) (settings, error) {
+	s := settings{program: p, faults: []faultKind{kill}, http: p.Compare}
+	fs := flag.NewFlagSet(p.Name, flag.ContinueOnError)
+	fs.DurationVar(&s.duration, "duration", p.Duration, "how long to run")
 	fs.IntVar(&s.pollers, "pollers", 1000, "polls in flight")
 	fs.IntVar(&s.clients, "clients", 0, "clients that the pollers share (default 50, or -pollers if fewer)")
 	fs.IntVar(&s.servers, "servers", 5, "server processes")
-	fs.DurationVar(&s.maxWait, "max-wait", 0, "the longest wait of a poll (default 10s, or half of -duration if less)")
+	fs.DurationVar(&s.maxWait, "max-wait", 0, fmt.Sprintf("the longest wait of a poll (default %v, or half of -duration if less)", p.MaxWait))
 	fs.DurationVar(&s.killEvery, "kill-every", 0, "the time between faults (default 3s, with -nomad 10s, or a sixth of -duration if less)")
 	fs.DurationVar(&s.tolerance, "tolerance", 0, "how late a poll may be (default 1s, with freezes 6s, with -nomad 15s)")
 	fs.Func("faults", "a `list` of faults to take in turn, from kill, freeze and sick (default kill)", s.setFaults)
@@ -60,6 +63,11 @@ func parseFlags(args []string, usage io.Writer) (settings, error) {
 	fs.BoolVar(&s.naive, "naive", false, "the control: restart the whole wait on each retry")
 	fs.BoolVar(&s.json, "json", false, "print the summary as one JSON object")
 	fs.BoolVar(&s.verbose, "verbose", false, "show each client's log too")
+	if p.Compare {
+		fs.DurationVar(&s.p99, "p99", 100*time.Millisecond, "how late 99% of the polls that are due while there is a leader may be")
+	} else {
+		fs.BoolVar(&s.http, "http", false, "poll and write over HTTP, through package httpapi")
+	}
 
 	fs.SetOutput(io.Discard) // one line says more than the whole usage
 	switch err := fs.Parse(args); {
@@ -75,7 +83,7 @@ func parseFlags(args []string, usage io.Writer) (settings, error) {
 
 	given := map[string]bool{}
 	fs.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	if given["nomad"] {
+	if given["nomad"] || p.Compare {
 		if _, err := exec.LookPath(s.nomad); err != nil {
 			return s, fmt.Errorf("-nomad must name the nomad program: %w", err)
 		}
@@ -110,7 +118,7 @@ func (s *settings) derive(given map[string]bool) {
 		s.clients = min(50, s.pollers)
 	}
 	if !given["max-wait"] {
-		s.maxWait = min(10*time.Second, s.duration/2)
+		s.maxWait = min(s.program.MaxWait, s.duration/2)
 	}
 	if !given["kill-every"] {
 		s.killEvery = min(killEvery, s.duration/6)
@@ -145,6 +153,8 @@ func (s settings) validate() error {
 		return errSickNomad
 	case s.tolerance <= 0:
 		return fmt.Errorf("-tolerance is %v; it must be positive", s.tolerance)
+	case s.program.Compare && s.p99 <= 0:
+		return fmt.Errorf("-p99 is %v; it must be positive", s.p99)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"context"
@@ -151,11 +151,11 @@ func (r *run) writeToSuccessor(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c, err := client.New(r.clientConfig("failover-writer", []string{successor}))
+	c, err := r.newCaller("failover-writer", []string{successor}, client.Hooks{})
 	if err != nil {
 		return err
 	}
-	defer c.Close()
+	defer c.close()
 	if r.put(ctx, c, write{failover: true}) == rpc.Applied {
 		r.log.Info("a new leader committed a write", "server", successor)
 	}

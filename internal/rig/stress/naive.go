@@ -1,10 +1,9 @@
-package main
+package stress
 
 import (
 	"context"
 	"time"
 
-	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/query"
 )
 
@@ -15,10 +14,10 @@ type abandonKey struct{}
 // getNaively is the control: the usual retry loop, which sends the same request
 // again. It shares the library's connections but not its retries, as the first
 // attempt that fails cancels the call.
-func (r *run) getNaively(ctx context.Context, c *client.Client, key int, opts query.Options) (reading, error) {
+func getNaively(ctx context.Context, c caller, key int, opts query.Options) (reading, error) {
 	for {
 		callCtx, abandon := context.WithCancel(ctx)
-		reply, err := r.cluster.get(context.WithValue(callCtx, abandonKey{}, abandon), c, key, opts)
+		reply, err := c.get(context.WithValue(callCtx, abandonKey{}, abandon), key, opts)
 		abandoned := callCtx.Err() != nil
 		abandon()
 		if err == nil || !abandoned {

@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"context"
@@ -32,12 +32,15 @@ type run struct {
 // runOnce starts a cluster, loads it until the time is up or ctx ends, and stops it.
 func runOnce(ctx context.Context, s settings, log hclog.Logger) (*history, error) {
 	r := &run{settings: s, log: log, serverOf: map[int]string{}}
+	if s.verbose {
+		log.SetLevel(hclog.Debug)
+	}
 	var err error
 	if s.nomad != "" {
 		log.Info("starting Nomad", "servers", s.servers)
-		r.cluster, err = startNomadCluster(ctx, s.nomad, s.servers)
+		r.cluster, err = startNomadCluster(ctx, s)
 	} else {
-		r.cluster, err = startOwnCluster(ctx, s.servers, slices.Contains(s.faults, sick))
+		r.cluster, err = startOwnCluster(ctx, s)
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, errors.New("interrupted before the servers were ready")
@@ -48,37 +51,36 @@ func runOnce(ctx context.Context, s settings, log hclog.Logger) (*history, error
 	defer r.cluster.close()
 
 	// The last client is the writer's.
-	clients := make([]*client.Client, s.clients+1)
+	clients := make([]caller, s.clients+1)
 	for i := range clients {
-		cfg := r.clientConfig(fmt.Sprint("client-", i), r.cluster.addrs())
+		var hooks client.Hooks
 		if i < s.clients {
-			cfg.Hooks = r.pollerHooks(i)
+			hooks = r.pollerHooks(i)
 		}
-		if clients[i], err = client.New(cfg); err != nil {
+		if clients[i], err = r.newCaller(fmt.Sprint("client-", i), r.serversOf(i), hooks); err != nil {
 			return nil, err
 		}
-		defer clients[i].Close()
+		defer clients[i].close()
+	}
+	plain, err := r.newPlainClients()
+	if err != nil {
+		return nil, err
 	}
 
 	log.Info("running", "duration", s.duration, "pollers", s.pollers, "clients", s.clients,
 		"seed", s.seed, "servers", strings.Join(r.cluster.addrs(), ","))
-	r.load(ctx, clients[:s.clients], clients[s.clients])
+	r.load(ctx, clients[:s.clients], clients[s.clients], plain)
 	return &r.history, nil
 }
 
-func (r *run) clientConfig(name string, servers []string) client.Config {
-	cfg := client.Config{Servers: servers, KeepAlive: keepAlive, DialTimeout: dialTimeout}
-	if r.nomad != "" {
-		cfg.Grace = electionAllowance
-	}
-	if r.verbose {
-		cfg.Logger = r.log.Named(name)
-		r.log.SetLevel(hclog.Debug)
-	}
-	return cfg
+// serversOf begins each client's list at another server, since httpapi prefers the first.
+func (r *run) serversOf(id int) []string {
+	addrs := r.cluster.addrs()
+	first := id % len(addrs)
+	return slices.Concat(addrs[first:], addrs[:first])
 }
 
-func (r *run) load(ctx context.Context, pollers []*client.Client, writer *client.Client) {
+func (r *run) load(ctx context.Context, pollers []caller, writer caller, plain []ListJobs) {
 	// Not a context deadline: the client would cap the last polls' waits at it.
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -101,12 +103,19 @@ func (r *run) load(ctx context.Context, pollers []*client.Client, writer *client
 	})
 	wg.Go(func() { r.writeSparsely(ctx, writer, writeRand) })
 	if n, ok := r.cluster.(nomadCluster); ok {
-		wg.Go(func() { r.probeLeader(ctx, n.Cluster) })
+		wg.Go(func() { r.probeLeader(ctx, n) })
+	}
+	if r.judgesUsage(r.duration) {
+		wg.Go(func() { r.sampleUsage(ctx) })
 	}
 	for i := range r.pollers {
 		// Neighbours share a key but not a client, so each change is checked through several servers.
 		c, key, rng := pollers[i%len(pollers)], i*r.keys()/r.pollers, newRand()
 		wg.Go(func() { r.pollRepeatedly(ctx, c, key, rng) })
+		if len(plain) > 0 {
+			list, rng := plain[i%len(plain)], newRand()
+			wg.Go(func() { r.pollPlainly(ctx, list, key, rng) })
+		}
 	}
 
 	r.showProgress(ctx)

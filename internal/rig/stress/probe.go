@@ -1,4 +1,4 @@
-package main
+package stress
 
 import (
 	"context"
@@ -13,8 +13,9 @@ const (
 )
 
 // probeLeader times the periods in which no running server says that it leads.
-// It asks over HTTP, so a bug in the client cannot affect the result.
-func (r *run) probeLeader(ctx context.Context, c *localcluster.Cluster) {
+// It asks with a plain HTTP client, so a bug in the client cannot affect the result.
+func (r *run) probeLeader(ctx context.Context, n nomadCluster) {
+	c := n.Cluster
 	var lastSeen time.Duration
 	for {
 		leader := awaitLeader(ctx, c)
@@ -22,7 +23,7 @@ func (r *run) probeLeader(ctx context.Context, c *localcluster.Cluster) {
 			gap := span{lastSeen, r.now()}
 			r.record(func(h *history) { h.leaderless = append(h.leaderless, gap) })
 			if leader != nil {
-				r.log.Info("elected", "server", leader.RPC, "after", (gap.to - gap.from).Round(time.Millisecond))
+				r.log.Info("elected", "server", n.addrOf(leader), "after", (gap.to - gap.from).Round(time.Millisecond))
 			}
 		}
 		if leader == nil {

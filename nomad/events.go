@@ -42,6 +42,9 @@ type EventSelector struct {
 	// After skips the events up to and including this index, such as the Index of
 	// a list. With 0 the stream starts at the oldest event that the server holds.
 	After uint64
+	// FromNow skips the events that the leader has committed when the stream first opens,
+	// and reports no gap for them. It cannot be combined with After.
+	FromNow bool
 }
 
 // Event is one change. Several can share an index.
@@ -97,6 +100,9 @@ func (e Event) Object() (EventObject, error) {
 // Other errors, and the end of the loop, are as in [client.Watch].
 func (c *Client) Events(ctx context.Context, sel EventSelector) iter.Seq2[Event, error] {
 	topics, err := explicitTopics(sel.Topics)
+	if sel.FromNow && sel.After != 0 {
+		err = fmt.Errorf("%w: set FromNow or After, not both", rpc.ErrInvalid)
+	}
 	if ctx == nil {
 		err = errors.New("the context (ctx) is nil")
 	}
@@ -110,10 +116,11 @@ func (c *Client) Events(ctx context.Context, sel EventSelector) iter.Seq2[Event,
 			return
 		}
 		s := eventStream{
-			client: c,
-			req:    req,
-			cursor: newEventCursor(sel.After, topics, func(index uint64) (bool, error) { return leader.hasReached(ctx, index) }),
-			yield:  func(event Event, err error) bool { return ctx.Err() == nil && yield(event, err) },
+			client:  c,
+			req:     req,
+			fromNow: sel.FromNow,
+			cursor:  newEventCursor(sel.After, topics, func(index uint64) (bool, error) { return leader.hasReached(ctx, index) }),
+			yield:   func(event Event, err error) bool { return ctx.Err() == nil && yield(event, err) },
 		}
 		if req.Namespace == AllNamespaces {
 			s.followAllNamespaces(ctx)

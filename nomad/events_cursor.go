@@ -28,6 +28,7 @@ type eventCursor struct {
 	index     uint64
 	delivered map[eventID]int // the events of index; nil if the caller started after them
 	opened    bool
+	atLeader  bool // for the opening whose first frame is next: with it open, the leader had nothing after index
 
 	// The rest is about the present opening.
 	repeats     map[eventID]int // the delivered events that have not come again yet
@@ -59,8 +60,9 @@ func newEventCursor(after uint64, topics map[Topic][]string, leaderHasReached fu
 func (c *eventCursor) advance(message client.Message[EventFrame]) ([]Event, error) {
 	if message.First {
 		c.repeats = maps.Clone(c.delivered)
-		c.gapPossible = c.opened || c.index > 0
-		c.opened, c.behind, c.unconfirmed, c.heartbeats = true, false, false, 0
+		c.gapPossible = (c.opened || c.index > 0) && !c.atLeader
+		c.opened, c.behind, c.unconfirmed, c.heartbeats = true, c.atLeader, false, 0
+		c.atLeader = false
 	}
 	var batch eventBatch
 	if data := message.Frame.Event; data != nil {

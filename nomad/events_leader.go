@@ -76,6 +76,12 @@ func (p leaderProbe) allows(ctx context.Context, topics iter.Seq[Topic]) error {
 
 // hasReached reports whether the leader has a change at index or later.
 func (p leaderProbe) hasReached(ctx context.Context, index uint64) (bool, error) {
+	latest, err := p.latestIndex(ctx, index)
+	return err == nil && latest >= index, err
+}
+
+// latestIndex returns the index of the leader's last change, or the first that it finds of at least enough.
+func (p leaderProbe) latestIndex(ctx context.Context, enough uint64) (latest uint64, _ error) {
 	var refusals []error
 	for _, table := range eventTables {
 		meta, err := p.ask(ctx, table)
@@ -83,15 +89,17 @@ func (p leaderProbe) hasReached(ctx context.Context, index uint64) (bool, error)
 		case isPermanentRefusal(err):
 			refusals = append(refusals, err)
 		case err != nil:
-			return false, err
-		case meta.Index >= index:
-			return true, nil
+			return 0, err
+		case meta.Index >= enough:
+			return meta.Index, nil
+		default:
+			latest = max(latest, meta.Index)
 		}
 	}
 	if len(refusals) == len(eventTables) {
-		return false, refusals[0] // the leader refused every probe, so the answer is unknown
+		return 0, refusals[0] // the leader refused every probe, so the answer is unknown
 	}
-	return false, nil
+	return latest, nil
 }
 
 // isPermanentRefusal reports whether a table is closed to the caller, or absent from

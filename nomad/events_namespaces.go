@@ -12,7 +12,7 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// reopenInterval is the least time between two listings of the namespaces.
+// reopenInterval is the least time between two listings of the namespaces, or two tries to find where now is.
 const reopenInterval = time.Second
 
 // followAllNamespaces is follow for [AllNamespaces]. Since 1.9.6 a stream covers only the

@@ -17,6 +17,7 @@ type eventStream struct {
 	cursor *eventCursor
 	yield  func(Event, error) bool
 
+	fromNow             bool
 	deniedByReadyServer bool // since the last frame
 }
 
@@ -28,7 +29,9 @@ func (s *eventStream) follow(ctx context.Context, once bool) bool {
 		Request: func() EventStreamRequest {
 			openings++
 			resumed := s.req
-			resumed.Index = s.cursor.index
+			if resumed.Index = s.cursor.index; s.fromNow && !s.cursor.opened {
+				resumed.Index = newestIndex
+			}
 			return resumed
 		},
 		Failure: (*EventFrame).failure,
@@ -43,6 +46,11 @@ func (s *eventStream) follow(ctx context.Context, once bool) bool {
 			s.deniedByReadyServer = false
 			if message.First && !s.checkNamespace(ctx) {
 				return false
+			}
+			if message.First && s.fromNow {
+				if goOn := s.findNow(ctx); !goOn || ctx.Err() != nil {
+					return goOn
+				}
 			}
 			events, err = s.cursor.advance(message)
 		}

@@ -7,13 +7,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/punctual/punctual/clustertest"
 	"github.com/punctual/punctual/consul"
+	"github.com/punctual/punctual/examples/internal/script"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/rpc"
 )
@@ -36,38 +36,26 @@ type demo struct {
 // demonstrate watches a demonstration cluster while its applications change and
 // its leader dies.
 func demonstrate(ctx context.Context, opts options, stdout io.Writer, log hclog.Logger) error {
-	var program cleanups
-	defer program.run()
+	var program script.Cleanups
+	defer program.Run()
 	d := newDemo(&program, opts.kind)
 	log.Info("no servers given: watching made-up " + opts.kind + " on three servers in this process")
 	d.scale("web", 1)
 
-	ctx, stop := context.WithCancel(ctx)
-	var script sync.WaitGroup
-	defer script.Wait()
-	defer stop()
-	script.Go(func() {
-		for _, step := range []func(){
-			func() { d.scale("db", 1) },
-			func() { d.scale("web", 2) },
-			func() {
-				log.Info("killing the leader", "server", d.Leader())
-				d.Kill(d.Leader())
-			},
-			func() { d.scale("web", 3) },
-			func() { d.scale("db", 0) },
-			func() {},
-			stop,
-		} {
-			select {
-			case <-time.After(demoStep):
-				step()
-			case <-ctx.Done():
-				return
-			}
-		}
+	steps := []func(){
+		func() { d.scale("db", 1) },
+		func() { d.scale("web", 2) },
+		func() {
+			log.Info("killing the leader", "server", d.Leader())
+			d.Kill(d.Leader())
+		},
+		func() { d.scale("web", 3) },
+		func() { d.scale("db", 0) },
+		func() {},
+	}
+	return script.Play(ctx, demoStep, steps, func(ctx context.Context) error {
+		return watch(ctx, opts, target{client: d.ClientConfig()}, stdout, log)
 	})
-	return watch(ctx, opts, target{client: d.ClientConfig()}, stdout, log)
 }
 
 func newDemo(t clustertest.TB, kind string) demo {
@@ -163,16 +151,3 @@ func listKeys(apps map[string]app, req *consul.KeyListRequest) (*consul.KeyListR
 }
 
 func (a app) password() string { return fmt.Sprint("secret-", a.index) }
-
-// cleanups lets a program take the place of the test that clustertest expects.
-type cleanups []func()
-
-func (*cleanups) Helper()                           {}
-func (c *cleanups) Cleanup(f func())                { *c = append(*c, f) }
-func (*cleanups) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
-
-func (c *cleanups) run() {
-	for _, f := range slices.Backward(*c) {
-		f()
-	}
-}

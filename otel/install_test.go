@@ -33,7 +33,7 @@ func TestTheModuleInstallsFromGit(t *testing.T) {
 	env = []string{
 		"GOPROXY=file://" + filepath.Join(run(".", "go", "env", "GOMODCACHE"), "cache", "download"),
 		"GOPRIVATE=" + root, "GONOPROXY=" + root, "GOSUMDB=off", "GOWORK=off", "GOTOOLCHAIN=local",
-		"GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -trimpath",
+		"GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw",
 		"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
 		"GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + root,
 	}

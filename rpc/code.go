@@ -31,7 +31,7 @@ func (c *Code) UnmarshalText(text []byte) error {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 	name := string(text)
 	if name == "" || len(name) > 64 || strings.Trim(name, allowed) != "" {
-		return fmt.Errorf("rpc: %.80q is not a code: use 1 to 64 letters, digits, and the characters _ - and .", name)
+		return fmt.Errorf("rpc: %.80q is not a code: use 1 to 64 letters, digits, dots, hyphens and underscores", name)
 	}
 	c.name = name
 	return nil

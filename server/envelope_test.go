@@ -113,7 +113,7 @@ func TestCodesMatchAcrossTheWireAndTextsDoNot(t *testing.T) {
 		"refused":          {server.Refuse(rpc.NewCode("no_key")), []error{errNoKey}, rpc.NotApplied},
 		"several":          {errors.Join(errNoKey, rpc.ErrConflict, errReadOnly), []error{errNoKey, errReadOnly, rpc.ErrConflict}, rpc.Unknown},
 		"only its text":    {errors.New("no_key"), nil, rpc.Unknown},
-		"a product's text": {fmt.Errorf("No cluster leader%.0w", errNoKey), []error{errNoKey}, rpc.Unknown}, //nolint:staticcheck // Nomad's words
+		"a product's text": {fmt.Errorf("No cluster leader%.0w", errNoKey), []error{errNoKey}, rpc.Unknown},
 		"named as a text":  {rpc.NewCode("EOF"), nil, rpc.Unknown},
 		"passed on":        {&rpc.Error{Cause: &rpc.ServerError{Message: "gone", Class: errNoKey}}, []error{errNoKey}, rpc.Unknown},
 	} {

@@ -40,9 +40,9 @@ func (x *Index) Await(ctx context.Context, least uint64) error {
 	}
 }
 
-// SetServing(false) is for a replica that has lost touch with its store, or has yet to load it. The server
-// sends its clients away as [Server.Shutdown] does, and turns new ones away until SetServing(true).
-// A new server is serving.
+// SetServing takes a replica out of service, such as one that has lost touch with its store or has yet to
+// load it. With false, the server sends its clients away as [Server.Shutdown] does, and turns new ones
+// away until it is called with true. A new server is serving.
 func (s *Server) SetServing(serving bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

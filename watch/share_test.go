@@ -245,7 +245,7 @@ func TestConsumersDoNotWaitForASourceThatIgnoresItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newScript[string](t)
 		got := record(lines(s.Updates(t.Context())))
-		s.steps <- func() (client.Update[string], error) {
+		s.steps <- func() (client.Update[string], error) { //nolint:unparam // the type of a step
 			time.Sleep(time.Hour)
 			return client.Update[string]{Reply: new("late")}, nil
 		}
@@ -311,7 +311,7 @@ func TestConsumersThatComeAndGoAllReachTheLastState(t *testing.T) {
 					}
 				})
 			}
-			s.steps <- func() (client.Update[int], error) { return client.Update[int]{Reply: &i}, nil }
+			s.steps <- func() (client.Update[int], error) { return client.Update[int]{Reply: &i}, nil } //nolint:unparam // the type of a step
 		}
 		consumers.Wait()
 	})

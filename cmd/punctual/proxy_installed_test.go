@@ -59,7 +59,7 @@ func (punctual installed) testSignals(t *testing.T) {
 		arrived <- r.Method
 		select {
 		case <-commit:
-			io.WriteString(w, "true")
+			_, _ = io.WriteString(w, "true")
 		case <-r.Context().Done():
 		}
 	}))

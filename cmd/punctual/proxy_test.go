@@ -120,7 +120,7 @@ func TestProxyLendsTheCertificateOfTheChosenProduct(t *testing.T) {
 	t.Setenv("NOMAD_TOKEN", "secret")
 	t.Setenv("CONSUL_HTTP_TOKEN", "secret")
 	agent := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, r.TLS.PeerCertificates[0].Subject.CommonName+r.Header.Get("X-Nomad-Token")+r.Header.Get("X-Consul-Token"))
+		_, _ = io.WriteString(w, r.TLS.PeerCertificates[0].Subject.CommonName+r.Header.Get("X-Nomad-Token")+r.Header.Get("X-Consul-Token"))
 	}))
 	agent.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue("agent.test").TLS}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert}
 	agent.Config.ErrorLog = log.New(io.Discard, "", 0)

@@ -73,7 +73,7 @@ func TestADeniedTokenEndsIt(t *testing.T) {
 		cluster := clustertest.New(t, clustertest.Config{})
 		clustertest.HandleQuery(clustertest.NewTable[[]string](cluster, nil), nomad.AllocationList, listAllocations)
 		clustertest.HandleQuery(clustertest.NewTable(cluster, 0), nomad.NodeList, func(int, *nomad.ListRequest) (*nomad.NodeListReply, error) {
-			return nil, errors.New("Permission denied") //nolint:staticcheck // Nomad's text
+			return nil, errors.New("Permission denied")
 		})
 
 		err := controller{log: log.New(io.Discard, "", 0)}.run(t.Context(), nomad.Config{Client: cluster.ClientConfig()})

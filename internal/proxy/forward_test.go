@@ -64,7 +64,7 @@ func TestAnswerComesBackAsItCame(t *testing.T) {
 			w.Header()["Content-Type"] = nil
 			w.Header()["X-Twice"] = []string{"1", "2"}
 			w.WriteHeader(http.StatusForbidden)
-			io.WriteString(w, "Permission denied")
+			_, _ = io.WriteString(w, "Permission denied")
 		})
 
 		reply, body := w.get("/v1/jobs")
@@ -80,7 +80,7 @@ func TestExpectIsAnsweredOnce(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		x := w.send("PUT /v1/kv/key", "", "Content-Length: 5", "Expect: 100-continue")
 		require.Equal(t, http.StatusContinue, x.header().StatusCode)
-		io.WriteString(x, "value")
+		_, _ = io.WriteString(x, "value")
 
 		reply, _ := x.reply()
 		assert.Equal(t, http.StatusOK, reply.StatusCode)
@@ -156,7 +156,7 @@ func TestWebsocketPassesThrough(t *testing.T) {
 		require.Equal(t, http.StatusSwitchingProtocols, x.header().StatusCode)
 
 		for _, line := range []string{"first\n", "after an hour\n"} {
-			io.WriteString(x, line)
+			_, _ = io.WriteString(x, line)
 			echo, err := x.reader.ReadString('\n')
 			require.NoError(t, err)
 			assert.Equal(t, line, echo)
@@ -195,7 +195,7 @@ func TestFailureSaysWhatBecameOfTheRequest(t *testing.T) {
 	quoting := func(w http.ResponseWriter, r *http.Request) {
 		conn, _, _ := w.(http.Hijacker).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "\x1b[2J"+r.URL.RawQuery+r.Header.Get("X-Consul-Token")+r.Header.Get("Authorization")[7:]+"\r\n\r\n")
+		_, _ = io.WriteString(conn, "\x1b[2J"+r.URL.RawQuery+r.Header.Get("X-Consul-Token")+r.Header.Get("Authorization")[7:]+"\r\n\r\n")
 	}
 	for name, c := range map[string]struct {
 		agent         http.HandlerFunc // nil if none is up

@@ -107,7 +107,7 @@ func (w *world) startAgent(name string) *wiretest.Listener {
 	listener := wiretest.Listen(w.t)
 	server := &http.Server{Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.URL.Path, "/v1/status/") {
-			io.WriteString(rw, `"leader:1"`)
+			_, _ = io.WriteString(rw, `"leader:1"`)
 			return
 		}
 		body, _ := io.ReadAll(r.Body)
@@ -229,7 +229,7 @@ func blocking(w http.ResponseWriter, r *http.Request) {
 // ticking streams a line each minute.
 func ticking(w http.ResponseWriter, r *http.Request) {
 	for ok := true; ok; ok = sleep(r, time.Minute) {
-		io.WriteString(w, "tick\n")
+		_, _ = io.WriteString(w, "tick\n")
 		w.(http.Flusher).Flush()
 	}
 }
@@ -240,7 +240,7 @@ var upgrade = []string{"Connection: Upgrade", "Upgrade: websocket"}
 func echoing(w http.ResponseWriter, _ *http.Request) {
 	conn, _, _ := w.(http.Hijacker).Hijack()
 	defer conn.Close()
-	io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
 	_, _ = io.Copy(conn, conn)
 }
 

@@ -24,7 +24,7 @@ func TestShutdownLetsAWriteFinishAndEndsAllElseAtOnce(t *testing.T) {
 				echoing(w, r)
 			default:
 				if sleep(r, 10*time.Second) {
-					io.WriteString(w, "true")
+					_, _ = io.WriteString(w, "true")
 				}
 			}
 		})
@@ -67,7 +67,7 @@ func TestShutdownDoesNotWaitForAClientThatStoppedReading(t *testing.T) {
 		w.handle(echoing)
 		websocket := w.send("GET /v1/client/allocation/id/exec", "", upgrade...)
 		websocket.header()
-		io.WriteString(websocket, "never read")
+		_, _ = io.WriteString(websocket, "never read")
 		synctest.Wait()
 		start := time.Now()
 

@@ -118,8 +118,11 @@ func TestOnARealServer(t *testing.T) {
 	node := nomad.Node{
 		ID: "11111111-1111-1111-1111-111111111111", SecretID: credentials.Secret("22222222-2222-2222-2222-222222222222"),
 		Name: "n", Datacenter: "dc", Status: "ready", HTTPAddr: "127.0.0.1:1",
-		Attributes:    map[string]string{"driver.exec": "1", "nomad.version": "1.6.3"},
-		NodeResources: nomad.NodeResources{CPU: nomad.NodeCPU{Shares: 1000}, Memory: nomad.NodeMemory{MemoryMB: 1000}, Disk: nomad.NodeDisk{DiskMB: 1000}},
+		Attributes: map[string]string{"driver.exec": "1", "nomad.version": "1.6.3"},
+		NodeResources: nomad.NodeResources{
+			CPU: nomad.NodeCPU{Shares: 1000}, Memory: nomad.NodeMemory{MemoryMB: 1000}, Disk: nomad.NodeDisk{DiskMB: 1000},
+			Networks: []nomad.NodeNetwork{{Mode: "host", Device: "lo", IP: "127.0.0.1"}},
+		},
 	}
 	_, err = admin.RegisterNode(ctx, nomad.NodeRegisterRequest{Node: node})
 	require.NoError(t, err)

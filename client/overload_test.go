@@ -2,8 +2,11 @@ package client_test
 
 import (
 	"context"
+	"errors"
 	"net"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -19,13 +22,25 @@ var oneServer = clustertest.Config{Servers: 1}
 func TestASilentConnectionWithOnlyReadsIsKeptForTimeout(t *testing.T) {
 	for silence, kept := range map[time.Duration]bool{keepAlive + timeout - 2*time.Second: true, keepAlive + timeout + time.Second: false} {
 		inWorld(t, func(t *testing.T, w *world) {
-			c := w.clientOn(w.Leader(), func(c *client.Config) { c.Slack = time.Minute })
+			var dialsFail atomic.Bool // a dial that was held would race with the old connection
+			c := w.clientOn(w.Leader(), func(c *client.Config) {
+				dial := c.Dial
+				c.Slack, c.Dial = time.Minute, func(ctx context.Context, network, addr string) (net.Conn, error) {
+					if dialsFail.Load() {
+						return nil, errors.New("no route to host")
+					}
+					return dial(ctx, network, addr)
+				}
+			})
 			poll := background(t.Context(), c, get, w.pollFor(time.Minute))
 			time.Sleep(10 * time.Second)
 
 			w.Partition()
+			dialsFail.Store(true)
 			time.Sleep(silence)
 			w.Heal()
+			synctest.Wait()
+			dialsFail.Store(false)
 
 			require.NoError(t, poll().err)
 			assert.Equal(t, kept, len(seen(w, &w.retired)) == 0, "after %v", silence)

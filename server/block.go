@@ -26,9 +26,7 @@ func Block[Reply any, PReply interface {
 	*Reply
 	query.Reply
 }](ctx context.Context, opts query.Options, index *Index, read func() (*Reply, error)) (*Reply, error) {
-	maxWait, stopping := blockLimits(ctx)
-	var timeout *time.Timer
-	for last := opts.MinQueryIndex == 0; ; {
+	for wait := newPollWait(opts); ; {
 		current, changed := index.watch()
 		reply, err := read()
 		if err != nil {
@@ -41,23 +39,45 @@ func Block[Reply any, PReply interface {
 		if meta.Index == 0 {
 			meta.Index = current
 		}
-		if last || meta.Index > opts.MinQueryIndex {
+		if wait.endsWith(meta.Index) {
 			return reply, nil
 		}
-
-		if timeout == nil {
-			timeout = time.NewTimer(jittered(opts.MaxQueryTime, maxWait))
-		}
-		select {
-		case <-changed:
-		case <-timeout.C:
-			last = true
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-stopping:
-			return nil, errShuttingDown
+		if err := wait.until(ctx, changed); err != nil {
+			return nil, err
 		}
 	}
+}
+
+// pollWait is the time that a poll may block.
+type pollWait struct {
+	opts    query.Options
+	over    bool
+	timeout *time.Timer // nil until the poll first blocks
+}
+
+func newPollWait(opts query.Options) pollWait {
+	return pollWait{opts: opts, over: opts.MinQueryIndex == 0}
+}
+
+// endsWith reports whether a reply with that index is the poll's answer.
+func (w *pollWait) endsWith(index uint64) bool { return w.over || index > w.opts.MinQueryIndex }
+
+// until returns when event is closed, or the wait is over.
+func (w *pollWait) until(ctx context.Context, event <-chan struct{}) error {
+	maxWait, stopping := blockLimits(ctx)
+	if w.timeout == nil {
+		w.timeout = time.NewTimer(jittered(w.opts.MaxQueryTime, maxWait))
+	}
+	select {
+	case <-event:
+	case <-w.timeout.C:
+		w.over = true
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-stopping:
+		return errShuttingDown
+	}
+	return nil
 }
 
 func jittered(asked, maxWait time.Duration) time.Duration {

@@ -54,7 +54,6 @@ func (c *call) startReply(f failure) *transport.Buffer {
 func (c *call) end(f failure) {
 	c.stream.Release()
 	buf := c.startReply(f)
-	defer buf.Free()
 	if c.streamType == dialect.CallStream {
 		buf.Bytes = append(buf.Bytes, emptyMap)
 	}

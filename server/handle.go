@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync/atomic"
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
@@ -23,6 +24,15 @@ type route struct {
 	info  CallInfo
 	serve func(context.Context, *call) error
 	send  func(c *call, reply any) error // nil for a stream
+
+	lastLarge atomic.Int64 // the size of the last reply, or 0 if that was not large
+}
+
+// noteLarge writes only on a change, as every call of the method reads the same memory.
+func (r *route) noteLarge(size int) {
+	if r.lastLarge.Load() != int64(size) {
+		r.lastLarge.Store(int64(size))
+	}
 }
 
 // Handle mounts the handler of a method; the server may be serving already. It panics if the
@@ -37,9 +47,18 @@ type route struct {
 // treated as if Nomad or Consul had sent it. A longer text that starts with the same words has
 // the same class, but never proves that a write was not applied. Use [Refuse] for that.
 func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler func(context.Context, *Req) (*Reply, error)) {
-	var options, meta *misfit.Layout
+	var meta *misfit.Layout
 	if method.Kind() == rpc.KindQuery {
-		options, meta = misfit.OptionsOf[Req](), misfit.MetaOf[Reply]()
+		meta = misfit.MetaOf[Reply]()
+	}
+	s.mount(handler != nil, callRoute(method, handler, func(c *call, reply *Reply) error { return send(c, reply, meta) }))
+}
+
+// callRoute serves a method with a handler whose result send turns into the reply.
+func callRoute[Req, Reply, Result any](method rpc.Method[Req, Reply], handler func(context.Context, *Req) (*Result, error), send func(*call, *Result) error) *route {
+	var options *misfit.Layout
+	if method.Kind() == rpc.KindQuery {
+		options = misfit.OptionsOf[Req]()
 	}
 	serve := func(ctx context.Context, c *call) error {
 		req, err := decodeRequest[Req](c, options)
@@ -51,10 +70,10 @@ func Handle[Req, Reply any](s *Server, method rpc.Method[Req, Reply], handler fu
 		}
 		return invoke(ctx, c, handler, req)
 	}
-	s.mount(dialect.CallStream, handler != nil, &route{
+	return &route{
 		info: CallInfo{Method: method.Name(), Kind: method.Kind()}, serve: serve,
-		send: func(c *call, reply any) error { return send(c, reply.(*Reply), meta) },
-	})
+		send: func(c *call, reply any) error { return send(c, reply.(*Result)) },
+	}
 }
 
 func invoke[Req, Reply any](ctx context.Context, c *call, handler func(context.Context, *Req) (*Reply, error), req *Req) error {
@@ -76,11 +95,14 @@ func (c *call) runHooked(ctx context.Context, req any, handler func(context.Cont
 	return c.peer.hook.AroundHandler(ctx, testhook.Call{Method: c.info.Method, Kind: c.info.Kind, Stream: c.info.Stream, Request: req}, handler)
 }
 
-func (s *Server) mount(streamType byte, hasHandler bool, r *route) {
+func (s *Server) mount(hasHandler bool, r *route) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	method := r.info.Method
-	key := routeKey{streamType, method}
+	key := routeKey{dialect.CallStream, method}
+	if r.info.Stream {
+		key.streamType = dialect.FrameStream
+	}
 	routes := maps.Clone(*s.routes.Load())
 	switch {
 	case !hasHandler:

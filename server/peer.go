@@ -21,6 +21,7 @@ type peer struct {
 	serving context.Context   // ends when the client must go
 	hook    testhook.Listener // nil except in a test cluster
 
+	replies     budget
 	calls       atomic.Int64
 	statusCalls atomic.Int64 // those that do not count against MaxCalls
 }
@@ -38,7 +39,7 @@ func (s *Server) serveConn(raw net.Conn, hook testhook.Listener) {
 		}
 		return
 	}
-	p := &peer{Conn: conn, Peer: Peer{Addr: client, TLS: conn.TLS()}, server: s, serving: serving, hook: hook}
+	p := &peer{Conn: conn, Peer: Peer{Addr: client, TLS: conn.TLS()}, server: s, serving: serving, hook: hook, replies: budget{limit: connBudget}}
 	s.workers.Go(func() { s.endWithServer(p) })
 	for {
 		stream, err := conn.AcceptStream()

@@ -3,29 +3,54 @@ package server
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/misfit"
 	"github.com/punctual/punctual/internal/transport"
 )
 
-func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) (err error) {
+// send encodes and writes a reply or a frame. A large one waits for its turn while it is not
+// encoded. Its size is not known until it is, so the method's last reply serves as a guess.
+func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) error {
 	if reply == nil {
 		reply = new(Reply)
 	}
-	buf := c.startReply(failure{})
-	defer buf.Free()
-	start := len(buf.Bytes)
-	if buf.Bytes, err = codec.Append(buf.Bytes, reply); err == nil {
-		buf.Bytes, err = meta.Complete(buf.Bytes, start, reply)
+	room := replyRoom{server: &c.server.replies}
+	if !c.info.Stream { // a subscriber may leave a frame unread, and its other calls must go on
+		room.conn = &c.peer.replies
 	}
-	if err == nil {
-		return c.write(buf)
+	defer room.release()
+	for size := int(c.route.lastLarge.Load()); ; {
+		// Not the stream's context: a client may close its half of a stream, and still read the reply.
+		if err := room.await(c.peer.Context(), size); err != nil {
+			return err
+		}
+		buf, err := c.startReply(failure{}), error(nil)
+		if buf.Bytes, err = encode(buf.Bytes, reply, meta); err != nil {
+			buf.Free()
+			return c.encodingError(err)
+		}
+		if size = len(buf.Bytes); size <= largeReply {
+			room.release()
+			c.route.noteLarge(0)
+			return c.write(buf)
+		}
+		c.route.noteLarge(size)
+		if room.resize(size) {
+			defer time.AfterFunc(slowAfter, room.releaseServer()).Stop()
+			return c.writeLarge(buf)
+		}
+		buf.Free()
 	}
-	if _, ok := errors.AsType[marshallerPanic](err); ok {
-		return c.logPanic(err)
+}
+
+func encode[Reply any](dst []byte, reply *Reply, meta *misfit.Layout) ([]byte, error) {
+	encoded, err := codec.Append(dst, reply)
+	if err != nil {
+		return dst, err
 	}
-	return fmt.Errorf("cannot encode the reply: %w", err)
+	return meta.Complete(encoded, len(dst), reply)
 }
 
 // marshallerPanic is the cause that package codec gives when a marshaller has panicked.
@@ -34,9 +59,42 @@ type marshallerPanic interface {
 	Panicked()
 }
 
+func (c *call) encodingError(err error) error {
+	if _, ok := errors.AsType[marshallerPanic](err); ok {
+		return c.logPanic(err)
+	}
+	return fmt.Errorf("cannot encode the reply: %w", err)
+}
+
+// write sends a copy of the buffer, and frees it.
 func (c *call) write(buf *transport.Buffer) error {
-	c.answered = true
-	err := c.stream.Write(buf.Bytes)
-	c.broken = c.broken || err != nil
+	defer buf.Free()
+	return c.noteWritten(c.stream.Write(buf.Bytes))
+}
+
+// writeLarge returns once the socket has the bytes. After a failure the connection may still refer to them.
+func (c *call) writeLarge(buf *transport.Buffer) error {
+	err := c.stream.WriteUncopied(buf.Bytes)
+	if err == nil {
+		buf.Free()
+	}
+	return c.noteWritten(err)
+}
+
+// sendShared sends a body that other calls send too, and that never changes.
+func (c *call) sendShared(body []byte) error {
+	buf := c.startReply(failure{})
+	if len(body) <= largeReply {
+		buf.Bytes = append(buf.Bytes, body...)
+		return c.write(buf)
+	}
+	if err := c.write(buf); err != nil {
+		return err
+	}
+	return c.noteWritten(c.stream.WriteUncopied(body))
+}
+
+func (c *call) noteWritten(err error) error {
+	c.answered, c.broken = true, c.broken || err != nil
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -44,5 +43,5 @@ func HandleStream[Req, Frame any](s *Server, method rpc.StreamMethod[Req, Frame]
 		}
 		return err
 	}
-	s.mount(dialect.FrameStream, handler != nil, &route{info: CallInfo{Method: method.Name(), Kind: rpc.KindRead, Stream: true}, serve: serve})
+	s.mount(handler != nil, &route{info: CallInfo{Method: method.Name(), Kind: rpc.KindRead, Stream: true}, serve: serve})
 }

@@ -22,8 +22,8 @@ import (
 	"github.com/punctual/punctual/server"
 )
 
-// With this variable set to a server's address, a test runs as the client that gets SIGSTOP.
-const pausedServerVariable = "PUNCTUAL_TEST_PAUSED_SERVER"
+// With this variable set to a server's address, a test runs as the process that gets SIGSTOP.
+const addressVariable = "PUNCTUAL_TEST_ADDRESS"
 
 type (
 	pollRequest struct{ query.Options }
@@ -38,7 +38,7 @@ var (
 
 func TestPollsSurviveAPausePastGrace(t *testing.T) {
 	const polls, wait, grace = 200, time.Second, 500 * time.Millisecond
-	if addr := os.Getenv(pausedServerVariable); addr != "" {
+	if addr := os.Getenv(addressVariable); addr != "" {
 		c := newClient(t, client.Config{Servers: []string{addr}, Grace: grace})
 		concurrently(polls, func() {
 			_, err := client.Call(t.Context(), c, itemPoll, pollRequest{query.Options{MinQueryIndex: 1, MaxQueryTime: wait}})
@@ -54,7 +54,7 @@ func TestPollsSurviveAPausePastGrace(t *testing.T) {
 		parked.Add(1)
 		return server.Block(ctx, req.Options, &index, func() (*pollReply, error) { return &pollReply{}, nil })
 	})
-	p := startClientProcess(t, s.addr)
+	p := startAgain(t, s.addr.String())
 	awaitCount(t, &parked, polls)
 
 	require.NoError(t, p.Freeze())
@@ -67,7 +67,7 @@ func TestPollsSurviveAPausePastGrace(t *testing.T) {
 // A write is in flight on each connection, because one with only reads would be kept even if it were silent.
 func TestConnectionsSurviveAPauseWithAPingOut(t *testing.T) {
 	const clients, keepAlive, pause = 40, 1500 * time.Millisecond, 2 * time.Second
-	if addr := os.Getenv(pausedServerVariable); addr != "" {
+	if addr := os.Getenv(addressVariable); addr != "" {
 		concurrently(clients, func() {
 			_, err := client.Call(t.Context(), newClient(t, client.Config{Servers: []string{addr}, KeepAlive: keepAlive}), itemPut, putRequest{})
 			assert.NoError(t, err)
@@ -84,7 +84,7 @@ func TestConnectionsSurviveAPauseWithAPingOut(t *testing.T) {
 		<-finishing.Done()
 		return &struct{}{}, nil
 	})
-	p := startClientProcess(t, s.addr)
+	p := startAgain(t, s.addr.String())
 	awaitCount(t, &writes, clients)
 	time.Sleep(keepAlive / 6) // from here on, the server sends only the answers to pings
 
@@ -116,24 +116,24 @@ func awaitCount(t *testing.T, count *atomic.Int32, want int32) {
 	require.Eventually(t, func() bool { return count.Load() >= want }, 20*time.Second, time.Millisecond)
 }
 
-// A clientProcess is the running test again, in a process of its own.
-type clientProcess struct {
+// A testProcess is the running test again, in a process of its own.
+type testProcess struct {
 	*child.Process
 	log string
 }
 
-func startClientProcess(t *testing.T, serverAddr net.Addr) clientProcess {
+func startAgain(t *testing.T, serverAddr string) testProcess {
 	log := filepath.Join(t.TempDir(), "log")
 	p, err := child.Start(child.Command{
 		Path: os.Args[0], Args: []string{"-test.v", "-test.run=^" + t.Name() + "$"}, Log: log,
-		Env: append(os.Environ(), pausedServerVariable+"="+serverAddr.String()),
+		Env: append(os.Environ(), addressVariable+"="+serverAddr),
 	})
 	require.NoError(t, err)
 	t.Cleanup(p.Kill)
-	return clientProcess{p, log}
+	return testProcess{p, log}
 }
 
-func (p clientProcess) assertPasses(t *testing.T) {
+func (p testProcess) assertPasses(t *testing.T) {
 	t.Helper()
 	require.Eventually(t, func() bool { return p.Status() != "" }, 30*time.Second, 10*time.Millisecond)
 	assert.Equal(t, "exit status 0", p.Status(), child.LogTail(p.log))

@@ -13,6 +13,7 @@ import (
 type proxy struct {
 	listener net.Listener
 	workers  sync.WaitGroup
+	requests sync.RWMutex // while it is locked, what clients send is held
 
 	mu           sync.Mutex
 	holding      bool
@@ -58,12 +59,23 @@ func (p *proxy) pass(from net.Conn, target string) {
 		return
 	}
 	p.passed = append(p.passed, from, to)
-	relay := func(dst, src net.Conn) {
+	relay := func(dst io.WriteCloser, src net.Conn) {
 		_, _ = io.Copy(dst, src) // however it ends, the peer must hear of it
 		dst.Close()
 	}
-	p.workers.Go(func() { relay(to, from) })
+	p.workers.Go(func() { relay(heldWriter{to, &p.requests}, from) })
 	p.workers.Go(func() { relay(from, to) })
+}
+
+type heldWriter struct {
+	io.WriteCloser
+	hold *sync.RWMutex
+}
+
+func (w heldWriter) Write(p []byte) (int, error) {
+	w.hold.RLock()
+	defer w.hold.RUnlock()
+	return w.WriteCloser.Write(p)
 }
 
 // holdNew accepts further connections, and passes nothing on.

@@ -91,8 +91,7 @@ func afterFailure(s *State, r *Result) Step {
 		return s.setback(r.Err, s.alwaysPause(Pause))
 	case r.Kind == NoPath && r.RegionState != RegionUnknown: // rules 6 and 14
 		return s.setback(r.Err, s.backOff())
-	case r.Kind == Corrected: // rule 6: another token, or a region
-		s.Cause = r.Err
+	case r.Kind == Corrected: // rule 6: another token, or a region. What was corrected is not the cause of a later failure
 		return Step{Action: Retry}
 	case r.is(rpc.ErrPermissionDenied) && r.Stale: // rule 6: a Nomad server that has just started denies valid tokens
 		s.Distrusted = r.Session

@@ -102,7 +102,7 @@ func TestDecide(t *testing.T) {
 		{name: "6: failures add up", state: poll(failedBefore), result: failure(Rejected, rpc.ErrUnavailable), action: Pause, setback: true, failures: 4, cause: rpc.ErrUnavailable},
 		{name: "6: until an attempt lasts", state: poll(failedBefore), result: failure(Rejected, rpc.ErrUnavailable), after: time.Second, action: Pause, setback: true, failures: 1, cause: rpc.ErrUnavailable},
 		{name: "6: a rate limit always pauses", state: poll(), result: failure(Rejected, rpc.ErrRateLimited), action: Pause, setback: true, failures: 2, cause: rpc.ErrRateLimited},
-		{name: "6: another token", state: poll(), result: failure(Corrected, rpc.ErrPermissionDenied), action: Retry, cause: rpc.ErrPermissionDenied},
+		{name: "6: another token", state: poll(), result: failure(Corrected, rpc.ErrPermissionDenied), action: Retry},
 		{name: "6: a denial", state: poll(), result: failure(Rejected, rpc.ErrPermissionDenied), action: Fail, errs: []error{rpc.ErrPermissionDenied}},
 		{name: "6: a stale read's denial goes to the leader", state: poll(), result: failure(Rejected, rpc.ErrPermissionDenied, stale), action: Retry, distrusted: true},
 		{name: "6: an application's error", state: poll(), result: failure(Rejected, io.EOF), action: Fail, errs: []error{io.EOF}},

@@ -1,6 +1,8 @@
 package transport
 
-import "sync"
+import (
+	"sync"
+)
 
 // PooledBytes is the size up to which buffers are reused. A larger message's
 // bytes stay valid for as long as they are referred to.

@@ -97,7 +97,7 @@ func (x *Exchange) write(ctx context.Context, request []byte, w *liveness.Wait) 
 	s.seq++
 	x.reusable = false
 	for size := len(request); ; {
-		request, err = s.write(request, s.seq == 1 && !x.sent)
+		request, err = s.write(request, s.seq == 1 && !x.sent, nil)
 		x.sent = len(request) < size
 		if err != nil || len(request) == 0 {
 			return err

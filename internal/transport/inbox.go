@@ -3,13 +3,16 @@ package transport
 import (
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/punctual/punctual/rpc"
 )
 
 const (
-	inboxSize = 32 << 10
+	// A connection reads into inboxSize bytes while idleInboxSize would not do.
+	inboxSize     = 32 << 10
+	idleInboxSize = 2 << 10
 	// maxPings is how many of the peer's pings are answered in a second.
 	maxPings = 100
 )
@@ -19,9 +22,11 @@ const (
 type inbox struct {
 	conn   *Conn
 	source io.Reader
-	buf    []byte
-	ready  []byte // frames that yamux has yet to read
-	carry  []byte // the header, or part of it, that the next bytes belong to
+	idle   [idleInboxSize]byte
+	large  *[inboxSize]byte // nil while reads are small
+	filled int              // by the last read
+	ready  []byte           // frames that yamux has yet to read
+	carry  []byte           // the header, or part of it, that the next bytes belong to
 
 	pingSecond    time.Duration
 	pingsAnswered int // in that second
@@ -36,7 +41,7 @@ type arrival struct {
 }
 
 func newInbox(conn *Conn, source io.Reader) *inbox {
-	return &inbox{conn: conn, source: source, buf: make([]byte, inboxSize), carry: make([]byte, 0, frameSize)}
+	return &inbox{conn: conn, source: source, carry: make([]byte, 0, frameSize)}
 }
 
 func (in *inbox) Read(p []byte) (int, error) {
@@ -62,15 +67,16 @@ func (in *inbox) Read(p []byte) (int, error) {
 
 // fill reads once, and leaves in ready the frames that are meant for yamux.
 func (in *inbox) fill() error {
-	carried := copy(in.buf, in.carry)
-	n, err := in.source.Read(in.buf[carried:])
+	buf := in.buffer()
+	carried := copy(buf, in.carry)
+	n, err := in.source.Read(buf[carried:])
 	if n == 0 {
 		return err
 	}
 	in.conn.NoteRead()
 
-	in.ready, in.carry = in.buf[:0], in.carry[:0]
-	rest := in.buf[:carried+n]
+	in.ready, in.carry, in.filled = buf[:0], in.carry[:0], carried+n
+	rest := buf[:in.filled]
 	var fins []byte
 	data := 0
 	for len(rest) >= frameSize {
@@ -107,6 +113,23 @@ func (in *inbox) fill() error {
 		in.conn.NoteData(data)
 	}
 	return nil
+}
+
+var largeInboxes = sync.Pool{New: func() any { return new([inboxSize]byte) }}
+
+// buffer guesses from the last read how large the next will be.
+func (in *inbox) buffer() []byte {
+	if in.filled >= idleInboxSize {
+		if in.large == nil {
+			in.large = largeInboxes.Get().(*[inboxSize]byte)
+		}
+		return in.large[:]
+	}
+	if in.large != nil {
+		largeInboxes.Put(in.large)
+		in.large, in.ready = nil, nil
+	}
+	return in.idle[:]
 }
 
 // split cuts the frame at the start of b down to the part of its body that b

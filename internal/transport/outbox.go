@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -33,7 +32,7 @@ type outbox struct {
 	partial []byte       // the start of a frame that yamux has not finished writing
 
 	mu    sync.Mutex
-	queue []byte
+	queue *batch // nil while nothing is queued, so that an idle connection holds no buffer
 }
 
 func newOutbox(conn *Conn, sink io.Writer) *outbox {
@@ -77,14 +76,20 @@ func (out *outbox) forward(f frame, body []byte) {
 
 // send queues a frame. Streams call it directly with their data: yamux would hand
 // each frame to its sending goroutine and wait, for two more switches of goroutine.
-func (out *outbox) send(f frame, body []byte) {
+func (out *outbox) send(f frame, body []byte) { out.enqueue(f, body, nil) }
+
+// enqueue copies the body, unless it has an owner. That stream is told when the socket has taken it.
+func (out *outbox) enqueue(f frame, body []byte, owner *Stream) {
 	if out.backlog.Add(int64(frameSize+len(body))) > backlogCeiling {
 		out.conn.Lose(errNotReading)
 		return
 	}
 	out.mu.Lock()
-	first := len(out.queue) == 0
-	out.queue = append(f.append(out.queue), body...)
+	first := out.queue == nil
+	if first {
+		out.queue = batches.Get().(*batch)
+	}
+	out.queue.add(f, body, owner)
 	out.mu.Unlock()
 	if first {
 		out.pending.notify()
@@ -102,7 +107,6 @@ func (out *outbox) offerRoom() {
 
 // flush sends the queue until the connection ends.
 func (out *outbox) flush() {
-	var batch []byte
 	for {
 		select {
 		case <-out.pending:
@@ -113,20 +117,16 @@ func (out *outbox) flush() {
 			runtime.Gosched()
 		}
 		out.mu.Lock()
-		batch, out.queue = out.queue, batch[:0]
+		b := out.queue
+		out.queue = nil
 		out.mu.Unlock()
 
-		for piece := range slices.Chunk(batch, window) { // in pieces, so that progress shows
-			if _, err := out.sink.Write(piece); err != nil {
-				out.conn.Lose(err)
-				return
-			}
-			out.sent.Add(int64(len(piece)))
+		if err := b.writeTo(out.sink, &out.sent); err != nil {
+			out.conn.Lose(err)
+			return
 		}
-		out.backlog.Add(-int64(len(batch)))
+		out.backlog.Add(-int64(b.size))
 		out.offerRoom()
-		if cap(batch) > 2*window {
-			batch = nil
-		}
+		b.free()
 	}
 }

@@ -70,9 +70,27 @@ func (s *Stream) read(maxBytes int, expected bool) (codec.Value, error) {
 }
 
 // Write sends a reply or a frame.
-func (s *Stream) Write(p []byte) (err error) {
+func (s *Stream) Write(p []byte) error { return s.writeAll(p, nil) }
+
+// WriteUncopied is Write for a large p, and returns once the socket has taken it, or the connection has ended.
+// After a failure, p must never change.
+func (s *Stream) WriteUncopied(p []byte) error {
+	err := s.writeAll(p, s)
+	for s.uncopied.Load() > 0 {
+		if err := s.conn.Err(); err != nil {
+			return err
+		}
+		sent := s.conn.out.sent.Load()
+		if overdue := s.await(context.Background(), time.Now().Add(clientKeepAlive), nil); overdue != nil && s.conn.out.sent.Load() == sent {
+			s.conn.Lose(errNotReading)
+		}
+	}
+	return err
+}
+
+func (s *Stream) writeAll(p []byte, owner *Stream) (err error) {
 	for {
-		if p, err = s.write(p, false); err != nil || len(p) == 0 {
+		if p, err = s.write(p, false, owner); err != nil || len(p) == 0 {
 			return err
 		}
 		out := s.conn.out

@@ -41,6 +41,7 @@ type Stream struct {
 	ready  signal
 	state  atomic.Uint32
 
+	uncopied  atomic.Int32 // its frames in the outbox whose bodies are still in the sender's memory
 	id        uint32
 	timer     *time.Timer
 	idleSince time.Duration // as the connection's age
@@ -143,8 +144,8 @@ func (s *Stream) failure() error {
 
 // write sends as much of p as there is room for, and returns the rest. Nomad
 // stalls on a stream that is opened and left empty, so a stream's first chunk
-// does not wait for room. maxOpens limits how many such chunks are queued.
-func (s *Stream) write(p []byte, opening bool) ([]byte, error) {
+// does not wait for room. maxOpens limits how many such chunks are queued. With an owner, p is not copied.
+func (s *Stream) write(p []byte, opening bool, owner *Stream) ([]byte, error) {
 	for len(p) > 0 {
 		if err := s.conn.Err(); err != nil {
 			return p, err
@@ -158,7 +159,7 @@ func (s *Stream) write(p []byte, opening bool) ([]byte, error) {
 		}
 		opening = false
 		s.credit.Add(-int64(size))
-		s.conn.out.send(frame{kind: kindData, stream: s.id, length: uint32(size)}, p[:size])
+		s.conn.out.enqueue(frame{kind: kindData, stream: s.id, length: uint32(size)}, p[:size], owner)
 		p = p[size:]
 	}
 	return p, nil

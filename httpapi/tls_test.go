@@ -1,0 +1,64 @@
+package httpapi_test
+
+import (
+	"crypto/tls"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/punctual/punctual/httpapi"
+	"github.com/punctual/punctual/internal/rig/testcert"
+	"github.com/punctual/punctual/rpc"
+)
+
+func TestCertificateErrorsAreFinalAndReplacedFilesAreUsed(t *testing.T) {
+	for prefix, fromEnv := range map[string]func() (func() (*tls.Config, error), error){"NOMAD": httpapi.NomadTLS, "CONSUL": httpapi.ConsulTLS} {
+		t.Run(prefix, func(t *testing.T) {
+			ca, dir := testcert.NewCA(t), t.TempDir()
+			agent := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				_, _ = io.WriteString(w, r.TLS.PeerCertificates[0].DNSNames[0])
+			}))
+			agent.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue("127.0.0.1").TLS}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert}
+			agent.Config.ErrorLog = log.New(io.Discard, "", 0)
+			agent.StartTLS()
+			defer agent.Close()
+			caFile, certFile, keyFile := filepath.Join(dir, "ca"), filepath.Join(dir, "cert"), filepath.Join(dir, "key")
+			testcert.NewCA(t).Issue("old").Replace(caFile, certFile, keyFile)
+			t.Setenv(prefix+"_CACERT", caFile)
+			t.Setenv(prefix+"_CLIENT_CERT", certFile)
+			t.Setenv(prefix+"_CLIENT_KEY", keyFile)
+			source, err := fromEnv()
+			require.NoError(t, err)
+			transport, err := httpapi.New(httpapi.Config{TLS: source})
+			require.NoError(t, err)
+			defer transport.Close()
+			get := func() (string, error) {
+				reply, err := transport.Client().Get(agent.URL + "/v1/jobs")
+				if err != nil {
+					return "", err
+				}
+				defer reply.Body.Close()
+				body, err := io.ReadAll(reply.Body)
+				return string(body), err
+			}
+
+			_, err = get()
+			require.ErrorContains(t, err, "unknown authority")
+			assert.NotErrorIs(t, err, rpc.ErrUnavailable)
+
+			ca.Issue("new").Replace(caFile, certFile, keyFile)
+			assert.EventuallyWithT(t, func(t *assert.CollectT) {
+				name, err := get()
+				assert.NoError(t, err)
+				assert.Equal(t, "new", name)
+			}, 10*time.Second, 50*time.Millisecond)
+		})
+	}
+}

@@ -10,7 +10,7 @@ import (
 
 // compare makes the main table: a row for each kind of work, and a column for each contender.
 func compare(ctx context.Context, s *settings) (*table, error) {
-	contenders, err := s.among(contenderNames()...)
+	contenders, err := s.among(contender.Incumbent, contender.Mixed, contender.Punctual, contender.GRPC, contender.HTTP, contender.Echo)
 	if err != nil {
 		return nil, err
 	}
@@ -18,20 +18,36 @@ func compare(ctx context.Context, s *settings) (*table, error) {
 		header: append(titles(contenders), "target", "met", "ahead of grpc-go and HTTP"),
 		note:   fmt.Sprintf("Medians of %d rounds, with ratios to the incumbent. A round of calls lasts %v.", s.rounds, s.round),
 	}
+	err = eachRow(ctx, s, contenders, comparisonRows(s), func(r row, all samples) {
+		cells, medians := sideBySide(r.title, contenders, all, r.figure)
+		t.add(append(cells, r.target.String(), r.target.met(medians), r.target.ahead(medians))...)
+	})
+	return t, err
+}
+
+// eachRow measures the rows that -rows leaves.
+func eachRow(ctx context.Context, s *settings, contenders []contender.Contender, rows []row, use func(row, samples)) (err error) {
 	done := map[trial]samples{}
-	for _, r := range comparisonRows(s) {
+	for _, r := range rows {
 		if s.rows != nil && !slices.Contains(s.rows, r.name) {
 			continue
 		}
 		if done[r.trial] == nil {
 			if done[r.trial], err = r.trial.run(ctx, s, contenders); err != nil {
-				return nil, fmt.Errorf("%s: %w", r.name, err)
+				return fmt.Errorf("%s: %w", r.name, err)
 			}
 		}
-		cells, medians := sideBySide(r.title, contenders, done[r.trial], r.figure)
-		t.add(append(cells, r.target.String(), r.target.met(medians), r.target.ahead(medians))...)
+		use(r, done[r.trial])
 	}
-	return t, nil
+	return nil
+}
+
+// adder returns a function that adds a row of the samples to a table that has [titles].
+func (t *table) adder(prefix string, contenders []contender.Contender, all samples) func(string, func(sample) float64) {
+	return func(title string, figure func(sample) float64) {
+		cells, _ := sideBySide(prefix+title, contenders, all, figure)
+		t.add(cells...)
+	}
 }
 
 func titles(contenders []contender.Contender) []string {
@@ -45,11 +61,11 @@ func titles(contenders []contender.Contender) []string {
 // sideBySide returns the cells under [titles], and the medians in them.
 func sideBySide(title string, contenders []contender.Contender, all samples, figure func(sample) float64) ([]string, map[string]float64) {
 	cells, medians := []string{title}, map[string]float64{}
-	for _, c := range contenders { // the incumbent is first
+	for _, c := range contenders {
 		s := all.series(c.Name, figure)
 		cell := s.String()
-		if incumbent, ok := medians[contender.Incumbent]; ok {
-			cell += fmt.Sprintf(" (%.2f×)", s.median()/incumbent)
+		if base := medians[contenders[0].Name]; base > 0 && contender.IsBaseline(contenders[0].Name) {
+			cell += fmt.Sprintf(" (%.2f×)", s.median()/base)
 		}
 		cells, medians[c.Name] = append(cells, cell), s.median()
 	}

@@ -16,9 +16,9 @@ const (
 	failoverBound = time.Second
 )
 
-// failover times polls on their way from a killed server to another. Only Punctual's client retries.
+// failover times polls on their way from a killed server to another.
 func failover(ctx context.Context, s *settings) (*table, error) {
-	contenders, err := s.among(contender.Mixed, contender.Punctual)
+	contenders, err := s.among(contender.Retrying, contender.Mixed, contender.Punctual)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func failover(ctx context.Context, s *settings) (*table, error) {
 		}
 		for _, c := range contenders {
 			took, met := times[c.Name], blank
-			if polls == failoverPolls {
+			if polls == failoverPolls && c.Name != contender.Retrying {
 				met = verdict(slices.Max(took) <= milliseconds(failoverBound) && failed[c.Name] == 0)
 			}
 			t.add(count(polls), c.Title, count(tries), took.String(), number(1000*took.median()/float64(polls)),

@@ -16,6 +16,8 @@ import (
 // telemetry has a Nomad server report on its own process, and collect garbage on request.
 const telemetry = "enable_debug = true\ntelemetry { prometheus_metrics = true }\n"
 
+const cpuMetric = "process_cpu_seconds_total"
+
 // clusterCost is summed over the servers.
 type clusterCost struct {
 	cores          float64
@@ -25,8 +27,7 @@ type clusterCost struct {
 
 // watchCluster reads CPU over the window, and then memory, so that the collection it forces is not counted.
 func watchCluster(ctx context.Context, cluster *localcluster.Cluster, window time.Duration) (cost clusterCost, err error) {
-	const cpu = "process_cpu_seconds_total"
-	before, err := sumMetrics(ctx, cluster, cpu)
+	before, err := sumMetrics(ctx, cluster, cpuMetric)
 	if err != nil {
 		return cost, err
 	}
@@ -34,7 +35,7 @@ func watchCluster(ctx context.Context, cluster *localcluster.Cluster, window tim
 	if err := sleep(ctx, window); err != nil {
 		return cost, err
 	}
-	after, err := sumMetrics(ctx, cluster, cpu)
+	after, err := sumMetrics(ctx, cluster, cpuMetric)
 	if err != nil {
 		return cost, err
 	}

@@ -22,6 +22,9 @@ var modes = map[string]func(context.Context, *settings) (*table, error){
 	"failover": failover,
 	"idle":     idle,
 	"nomad":    fleet,
+	"fanout":   fanout,
+	"http":     overHTTP,
+	"official": official,
 }
 
 func main() {

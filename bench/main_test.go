@@ -46,11 +46,19 @@ func assertNoChild(t *testing.T) {
 }
 
 func TestCompareHasEveryRowAndContender(t *testing.T) {
-	rows := quickly(t)
-	require.Len(t, rows, 5)
+	rows := append(quickly(t), quickly(t, "-tls")...)
+	require.Len(t, rows, 10)
 	for _, row := range rows {
 		assert.Equal(t, 5, strings.Count(strings.Join(row, " "), "×)"), row)
 	}
+}
+
+func TestFanout(t *testing.T) { assert.Len(t, quickly(t, "-mode", "fanout", "-polls", "20"), 4) }
+
+func TestHTTP(t *testing.T) { assert.Len(t, quickly(t, "-mode", "http"), 4) }
+
+func TestOfficial(t *testing.T) {
+	assert.Len(t, quickly(t, "-mode", "official", "-nomad", localcluster.Binary(t, localcluster.Nomad)), 8)
 }
 
 func TestWake(t *testing.T) {
@@ -59,7 +67,7 @@ func TestWake(t *testing.T) {
 
 func TestFailoverLosesNoPoll(t *testing.T) {
 	rows := quickly(t, "-mode", "failover")
-	require.Len(t, rows, 2)
+	require.Len(t, rows, 3)
 	for _, row := range rows {
 		assert.Equal(t, "0", row[6], row)
 	}

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/punctual/punctual/bench/internal/contender"
 	"github.com/punctual/punctual/bench/internal/worker"
 )
 
@@ -20,6 +22,7 @@ type rigConfig struct {
 	standby          bool // a second server
 	listRows         int
 	metered          bool
+	fanout           bool // see worker.ClientConfig; always under TLS
 }
 
 func startRig(ctx context.Context, s *settings, config rigConfig) (_ *rig, err error) {
@@ -32,10 +35,16 @@ func startRig(ctx context.Context, s *settings, config rigConfig) (_ *rig, err e
 	if config.standby {
 		names = []string{"server1", "server2"}
 	}
+	var certificate contender.Certificate
+	if s.tls || config.fanout {
+		if certificate, err = contender.NewCertificate(); err != nil {
+			return nil, err
+		}
+	}
 	var addrs []string
 	for _, name := range names {
 		server, err := worker.StartServer(ctx, worker.ServerConfig{
-			Contender: config.contender, Rows: config.listRows, Metered: config.metered,
+			Contender: config.contender, Rows: config.listRows, Metered: config.metered, Certificate: certificate,
 			Profile: s.profile(config.contender, config.trial, name),
 		})
 		if err != nil {
@@ -44,7 +53,7 @@ func startRig(ctx context.Context, s *settings, config rigConfig) (_ *rig, err e
 		r.servers, addrs = append(r.servers, server), append(addrs, server.Addr)
 	}
 	r.client, err = worker.StartClient(ctx, worker.ClientConfig{
-		Contender: config.contender, Servers: addrs, Rows: config.listRows,
+		Contender: config.contender, Servers: addrs, Rows: config.listRows, Certificate: certificate, Fanout: config.fanout,
 		Profile: s.profile(config.contender, config.trial, "client"),
 	})
 	return r, err
@@ -76,7 +85,10 @@ func (r *rig) save(ctx context.Context, profile func(*worker.Process, context.Co
 
 // park returns when a server counts n polls in its handler, and puts that server first.
 func (r *rig) park(ctx context.Context, n int) error {
-	const batch = 2000 // more dials at once would overflow a listener's backlog
+	return r.parkBy(ctx, n, 2000) // more dials at once would overflow a listener's backlog
+}
+
+func (r *rig) parkBy(ctx context.Context, n, batch int) error {
 	for started := 0; started < n; {
 		more := min(batch, n-started)
 		if err := r.client.Poll(ctx, more); err != nil {
@@ -127,10 +139,7 @@ func (r *rig) write(ctx context.Context) (time.Duration, worker.Returned, error)
 // wake is write, for a measurement that no poll may fail.
 func (r *rig) wake(ctx context.Context) (time.Duration, error) {
 	took, returned, err := r.write(ctx)
-	if err == nil && returned.Errors > 0 {
-		err = fmt.Errorf("%d polls failed: %s", returned.Errors, returned.FirstError)
-	}
-	return took, err
+	return took, cmp.Or(err, returned.Err())
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/punctual/punctual/bench/internal/contender"
@@ -34,6 +35,10 @@ func comparisonRows(s *settings) []row {
 		target{judged: both, ratio: 1, more: true}})
 }
 
+func smallCallRows(s *settings) []row {
+	return slices.DeleteFunc(comparisonRows(s), func(r row) bool { return r.trial.listRows > 0 })
+}
+
 func rowNames() (names []string) {
 	for _, r := range comparisonRows(new(settings)) {
 		names = append(names, r.name)
@@ -48,3 +53,5 @@ func cpuPerCall(s sample) float64 {
 func callsPerSecond(s sample) float64 { return float64(s.Calls) / s.Elapsed.Seconds() }
 
 func kibPerPoll(s sample) float64 { return s.bytesPerPoll / 1024 }
+
+func wakeUpMilliseconds(s sample) float64 { return milliseconds(s.wakeUp) }

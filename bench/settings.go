@@ -24,15 +24,15 @@ type settings struct {
 	polls                   []int
 	rounds, tries           int
 	round, window           time.Duration
-	listRows, clients       int
+	listRows, clients, jobs int
 	nomad, profiles         string
-	quick                   bool
+	quick, tls              bool
 	progress                *log.Logger
 }
 
 // quickFlags are what -quick gives the flags that were not set.
 var quickFlags = map[string]string{
-	"rounds": "1", "tries": "1", "round": "20ms", "window": "1s", "polls": "100", "list-rows": "100", "clients": "10",
+	"rounds": "1", "tries": "1", "round": "20ms", "window": "1s", "polls": "100", "list-rows": "100", "clients": "10", "jobs": "20",
 }
 
 func parseSettings(args []string, stderr io.Writer) (*settings, error) {
@@ -40,7 +40,7 @@ func parseSettings(args []string, stderr io.Writer) (*settings, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	choices(flags, &s.modes, "mode", "the tables to make (default compare)", slices.Sorted(maps.Keys(modes)))
-	choices(flags, &s.rows, "rows", "the rows of compare (default all)", rowNames())
+	choices(flags, &s.rows, "rows", "the rows of compare and http (default all)", rowNames())
 	choices(flags, &s.contenders, "contenders", "who takes part (default all that the mode suits)", contenderNames())
 	flags.Func("polls", "`counts` of parked polls, with commas (default by mode: 10000 for compare)", s.setPolls)
 	flags.IntVar(&s.rounds, "rounds", 7, "rounds for each figure")
@@ -48,8 +48,10 @@ func parseSettings(args []string, stderr io.Writer) (*settings, error) {
 	flags.IntVar(&s.listRows, "list-rows", 10_000, "rows in the large reply")
 	flags.IntVar(&s.tries, "tries", 20, "failovers of 10,000 polls; other counts get -rounds")
 	flags.DurationVar(&s.window, "window", 0, "how long to watch parked polls (default 2m for idle, 30s for nomad)")
-	flags.StringVar(&s.nomad, "nomad", "", "`path` of the nomad program, 1.4 or later, for -mode nomad")
-	flags.IntVar(&s.clients, "clients", 1000, "clients for -mode nomad")
+	flags.StringVar(&s.nomad, "nomad", "", "`path` of the nomad program, 1.4 or later, for -mode nomad and official")
+	flags.IntVar(&s.clients, "clients", 1000, "clients for -mode nomad, and watchers for official")
+	flags.IntVar(&s.jobs, "jobs", 2000, "jobs in the list of -mode official")
+	flags.BoolVar(&s.tls, "tls", false, "use mutual TLS in compare, wake, failover and http")
 	flags.StringVar(&s.profiles, "profile", "", "`directory` for CPU and heap profiles of each client and server")
 	flags.BoolVar(&s.quick, "quick", false, "run for a moment, only to see that everything works")
 	if err := flags.Parse(args); err != nil {
@@ -97,12 +99,14 @@ func (s *settings) setPolls(value string) error {
 
 func (s *settings) check() error {
 	switch {
-	case min(s.rounds, s.tries, s.listRows, s.clients) < 1 || s.round <= 0:
-		return errors.New("-rounds, -round, -tries, -list-rows and -clients must be positive")
+	case min(s.rounds, s.tries, s.listRows, s.clients, s.jobs) < 1 || s.round <= 0:
+		return errors.New("-rounds, -round, -tries, -list-rows, -clients and -jobs must be positive")
 	case s.window < 0 || s.window > longestWindow:
 		return fmt.Errorf("-window must be positive and at most %v", longestWindow)
-	case slices.Contains(s.modes, "nomad") != (s.nomad != ""):
-		return errors.New("-mode nomad and -nomad PATH go together")
+	case (slices.Contains(s.modes, "nomad") || slices.Contains(s.modes, "official")) != (s.nomad != ""):
+		return errors.New("-mode nomad or official, and -nomad PATH, go together")
+	case s.tls && (s.nomad != "" || slices.Contains(s.modes, "idle")):
+		return errors.New("-tls does not apply to -mode idle, nomad or official")
 	}
 	return nil
 }

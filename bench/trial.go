@@ -27,8 +27,9 @@ func (t trial) String() string {
 // sample is what one round of a trial found.
 type sample struct {
 	worker.Work
-	bytesPerPoll float64
-	wakeUp       time.Duration
+	bytesPerPoll      float64
+	wakeUp, serverCPU time.Duration
+	peak, peakGrowth  int64 // of the server's resident memory
 }
 
 // samples holds each contender's rounds, by its name.

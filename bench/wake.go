@@ -23,11 +23,8 @@ func wake(ctx context.Context, s *settings) (*table, error) {
 		if err != nil {
 			return nil, err
 		}
-		add := func(title string, figure func(sample) float64) {
-			cells, _ := sideBySide(count(polls)+" polls: "+title, contenders, all, figure)
-			t.add(cells...)
-		}
-		add("wake-up (ms)", func(s sample) float64 { return milliseconds(s.wakeUp) })
+		add := t.adder(count(polls)+" polls: ", contenders, all)
+		add("wake-up (ms)", wakeUpMilliseconds)
 		add("wake-up per poll (µs)", func(s sample) float64 { return 1000 * milliseconds(s.wakeUp) / float64(polls) })
 		add("client memory per poll (KiB)", kibPerPoll)
 	}

@@ -68,7 +68,8 @@ func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 			_, err := os.Stat("../../" + target)
 			assert.NoError(t, err, name)
 			if heading := link[2]; heading != "" {
-				assert.Regexp(t, `(?mi)^#+ `+strings.ReplaceAll(heading, "-", "[ ,-]+")+`$`, pages[target], "%s: %s", name, link[0])
+				pattern := regexp.MustCompile(`(?mi)^#+ ` + strings.ReplaceAll(heading, "-", "[ ,-]+") + `$`)
+				assert.True(t, pattern.MatchString(pages[target]), "%s: %s", name, link[0])
 			}
 		}
 	}

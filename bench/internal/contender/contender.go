@@ -2,6 +2,7 @@ package contender
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 
@@ -16,6 +17,14 @@ const (
 	GRPC      = "grpc"
 	HTTP      = "http"
 	Echo      = "echo"
+
+	Retrying = "retry" // the incumbent in a retry loop
+	Stream   = "stream"
+	Topics   = "topics"
+	Bare     = "bare"
+	HTTPAPI  = "httpapi"
+	Official = "official"
+	Nomad    = "nomad"
 )
 
 // Client makes calls and checks their replies. It is safe for concurrent use, and ends with its process.
@@ -29,17 +38,29 @@ type Client interface {
 // Contender is a client and the server that it calls.
 type Contender struct {
 	Name, Title string
-	// Serve returns when the listener fails.
-	Serve func(net.Listener, *workload.Store) error
-	// Connect is given the servers. Only Punctual uses more than the first.
-	Connect func(addrs []string) (Client, error)
+	// Serve returns when the listener fails. It is nil if the server is a real Nomad. The TLS settings are nil for plain TCP.
+	Serve func(net.Listener, *workload.Store, *tls.Config) error
+	// Connect is given the servers. Only a client that retries uses more than the first.
+	Connect func(addrs []string, config *tls.Config) (Client, error)
 }
 
-// All is in the order of a table's columns.
+// IsBaseline reports whether a table's ratios are to this contender.
+func IsBaseline(name string) bool {
+	return name == Incumbent || name == Stream || name == Bare || name == Official
+}
+
+// All is in the order of a table's columns, and so has the baselines first.
 var All = []Contender{
 	{Incumbent, "incumbent", serveIncumbent, connectIncumbent},
+	{Retrying, "incumbent, in a retry loop", serveIncumbent, connectRetrying},
+	{Stream, "grpc-go, a stream", serveGRPC, connectStream},
+	{Bare, "net/http", serveAgent, connectBare},
+	{Official, "nomad/api", nil, connectOfficial},
 	{Mixed, "Punctual, incumbent's server", serveIncumbent, connectPunctual},
 	{Punctual, "Punctual, own server", servePunctual, connectPunctual},
+	{Topics, "Punctual, topics", serveTopics, connectPunctual},
+	{HTTPAPI, "httpapi", serveAgent, connectHTTPAPI},
+	{Nomad, "package nomad", nil, connectNomad},
 	{GRPC, "grpc-go", serveGRPC, connectGRPC},
 	{HTTP, "net/http, JSON", serveHTTP, connectHTTP},
 	{Echo, "raw TCP", serveEcho, connectEcho},

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -89,7 +90,7 @@ func (c *echoConn) read(n int) ([]byte, error) {
 	return c.buf, err
 }
 
-func serveEcho(l net.Listener, store *workload.Store) error {
+func serveEcho(l net.Listener, store *workload.Store, config *tls.Config) error {
 	items, itemsErr := encodeItems()
 	list, listErr := listBody(store.List)
 	if err := errors.Join(itemsErr, listErr); err != nil {
@@ -112,7 +113,7 @@ func serveEcho(l net.Listener, store *workload.Store) error {
 		}
 		return c.send(number, reply.Index, items[number].reply)
 	}
-	return acceptEach(l, func(conn net.Conn) {
+	return acceptEach(secureListener(l, config), func(conn net.Conn) {
 		for c := newEchoConn(conn); answer(c) == nil; {
 			continue
 		}
@@ -121,6 +122,7 @@ func serveEcho(l net.Listener, store *workload.Store) error {
 
 type echoClient struct {
 	addr  string
+	tls   *tls.Config
 	idle  chan *echoConn
 	items []echoBodies
 
@@ -129,9 +131,9 @@ type echoClient struct {
 	listErr  error
 }
 
-func connectEcho(addrs []string) (Client, error) {
+func connectEcho(addrs []string, config *tls.Config) (Client, error) {
 	items, err := encodeItems()
-	return &echoClient{addr: addrs[0], idle: make(chan *echoConn, idleLimit), items: items}, err
+	return &echoClient{addr: addrs[0], tls: config, idle: make(chan *echoConn, idleLimit), items: items}, err
 }
 
 func (c *echoClient) Get(ctx context.Context, item *workload.Item, after uint64) error {
@@ -151,7 +153,7 @@ func (c *echoClient) call(ctx context.Context, number uint32, after uint64, bodi
 	select {
 	case conn = <-c.idle:
 	default:
-		raw, err := dialBriefly(ctx, "tcp", c.addr)
+		raw, err := dialSecurely(ctx, c.addr, c.tls)
 		if err != nil {
 			return err
 		}

@@ -2,10 +2,12 @@ package contender
 
 import (
 	"context"
+	"crypto/tls"
 	"math"
 	"net"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/punctual/punctual/bench/internal/pb"
@@ -13,9 +15,9 @@ import (
 	"github.com/punctual/punctual/nomad"
 )
 
-func serveGRPC(l net.Listener, store *workload.Store) error {
+func serveGRPC(l net.Listener, store *workload.Store, config *tls.Config) error {
 	list := listToProto(store.List) // once: a gRPC service would keep its data in this form
-	s := grpc.NewServer()
+	s := grpc.NewServer(grpc.Creds(grpcCredentials(config)))
 	s.RegisterService(&grpc.ServiceDesc{
 		ServiceName: "Store",
 		Methods: []grpc.MethodDesc{
@@ -29,6 +31,7 @@ func serveGRPC(l net.Listener, store *workload.Store) error {
 			}),
 			unary("List", func(context.Context, *pb.Request) (any, error) { return list, nil }),
 		},
+		Streams: []grpc.StreamDesc{watchHandler(store)},
 	}, nil)
 	return s.Serve(l)
 }
@@ -49,9 +52,20 @@ func unary(name string, handler func(context.Context, *pb.Request) (any, error))
 
 type grpcClient struct{ conn *grpc.ClientConn }
 
-func connectGRPC(addrs []string) (Client, error) {
-	conn, err := grpc.NewClient("passthrough:///"+addrs[0], grpc.WithNoProxy(),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+func connectGRPC(addrs []string, config *tls.Config) (Client, error) {
+	return dialGRPC(addrs[0], config)
+}
+
+func grpcCredentials(config *tls.Config) credentials.TransportCredentials {
+	if config == nil {
+		return insecure.NewCredentials()
+	}
+	return credentials.NewTLS(config)
+}
+
+func dialGRPC(addr string, config *tls.Config) (grpcClient, error) {
+	conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithNoProxy(),
+		grpc.WithTransportCredentials(grpcCredentials(config)),
 		grpc.WithDefaultCallOptions(grpc.StaticMethod(), grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	return grpcClient{conn}, err
 }

@@ -3,6 +3,7 @@ package contender
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,13 +14,13 @@ import (
 	"github.com/punctual/punctual/nomad"
 )
 
-func serveHTTP(l net.Listener, store *workload.Store) error {
+func serveHTTP(l net.Listener, store *workload.Store, config *tls.Config) error {
 	mux := http.NewServeMux()
 	mux.Handle("POST /get", jsonHandler(store.Get))
 	mux.Handle("POST /list", jsonHandler(func(context.Context, *workload.Request) (*nomad.AllocationListReply, error) {
 		return store.List, nil
 	}))
-	return http.Serve(l, mux)
+	return http.Serve(secureListener(l, config), mux)
 }
 
 func jsonHandler[Reply any](handler func(context.Context, *workload.Request) (*Reply, error)) http.HandlerFunc {
@@ -34,8 +35,7 @@ func jsonHandler[Reply any](handler func(context.Context, *workload.Request) (*R
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(reply) // the client reports a reply that is cut short
+		writeJSON(w, reply)
 	}
 }
 
@@ -44,9 +44,20 @@ type httpClient struct {
 	getURL, listURL string
 }
 
-func connectHTTP(addrs []string) (Client, error) {
-	transport := &http.Transport{DialContext: dialBriefly, MaxIdleConnsPerHost: idleLimit, DisableCompression: true}
-	return &httpClient{&http.Client{Transport: transport}, "http://" + addrs[0] + "/get", "http://" + addrs[0] + "/list"}, nil
+func connectHTTP(addrs []string, config *tls.Config) (Client, error) {
+	url := baseURL(addrs[0], config)
+	return &httpClient{plainHTTP(config), url + "/get", url + "/list"}, nil
+}
+
+func plainHTTP(config *tls.Config) *http.Client {
+	return &http.Client{Transport: &http.Transport{DialContext: dialBriefly, TLSClientConfig: config, MaxIdleConnsPerHost: idleLimit, DisableCompression: true}}
+}
+
+func baseURL(addr string, config *tls.Config) string {
+	if config == nil {
+		return "http://" + addr
+	}
+	return "https://" + addr
 }
 
 func (c *httpClient) Get(ctx context.Context, item *workload.Item, after uint64) error {
@@ -75,13 +86,17 @@ func (c *httpClient) post(ctx context.Context, url string, req workload.Request,
 		return err
 	}
 	r.Header.Set("Content-Type", "application/json")
+	return fetchJSON(c.Client, r, reply)
+}
+
+func fetchJSON(c *http.Client, r *http.Request, reply any) error {
 	resp, err := c.Do(r)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s", url, resp.Status)
+		return fmt.Errorf("%s: %s", r.URL, resp.Status)
 	}
 	if err := json.NewDecoder(resp.Body).Decode(reply); err != nil {
 		return err

@@ -2,6 +2,7 @@ package contender
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/rpc"
 	"reflect"
@@ -16,6 +17,7 @@ import (
 
 // The first byte of a connection and of a stream, in Nomad's dialect.
 const (
+	tlsByte       = 0x04
 	multiplexByte = 0x06
 	callByte      = 0x01
 )
@@ -44,10 +46,16 @@ type incumbentStream struct {
 	codec rpc.ClientCodec
 }
 
-func connectIncumbent(addrs []string) (Client, error) {
+func connectIncumbent(addrs []string, config *tls.Config) (Client, error) {
 	conn, err := net.Dial("tcp", addrs[0])
 	if err != nil {
 		return nil, err
+	}
+	if config != nil {
+		if _, err := conn.Write([]byte{tlsByte}); err != nil {
+			return nil, err
+		}
+		conn = tls.Client(conn, config)
 	}
 	if _, err := conn.Write([]byte{multiplexByte}); err != nil {
 		return nil, err

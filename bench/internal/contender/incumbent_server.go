@@ -2,6 +2,7 @@ package contender
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -14,7 +15,7 @@ import (
 )
 
 // serveIncumbent runs net/rpc with one goroutine for each stream, which serves its calls in turn.
-func serveIncumbent(l net.Listener, store *workload.Store) error {
+func serveIncumbent(l net.Listener, store *workload.Store, config *tls.Config) error {
 	s := rpc.NewServer()
 	if err := errors.Join(s.RegisterName("Store", storeService{store}), s.RegisterName("Status", statusService(l.Addr().String()))); err != nil {
 		return err
@@ -28,6 +29,9 @@ func serveIncumbent(l net.Listener, store *workload.Store) error {
 		}
 	}
 	return acceptEach(l, func(conn net.Conn) {
+		if config != nil && startsWith(conn, tlsByte) {
+			conn = tls.Server(conn, config)
+		}
 		if !startsWith(conn, multiplexByte) {
 			return
 		}

@@ -2,7 +2,9 @@ package contender
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
+	"sync/atomic"
 
 	"github.com/punctual/punctual/bench/internal/workload"
 	"github.com/punctual/punctual/client"
@@ -16,8 +18,8 @@ var (
 	listMethod = rpc.Query[workload.Request, nomad.AllocationListReply]("Store.List")
 )
 
-func servePunctual(l net.Listener, store *workload.Store) error {
-	s, err := server.New(server.Config{})
+func servePunctual(l net.Listener, store *workload.Store, config *tls.Config) error {
+	s, err := newPunctualServer(l, config)
 	if err != nil {
 		return err
 	}
@@ -25,18 +27,29 @@ func servePunctual(l net.Listener, store *workload.Store) error {
 	server.Handle(s, listMethod, func(context.Context, *workload.Request) (*nomad.AllocationListReply, error) {
 		return store.List, nil
 	})
+	return s.Serve(l)
+}
+
+func newPunctualServer(l net.Listener, config *tls.Config) (*server.Server, error) {
+	s, err := server.New(server.Config{TLS: tlsSource(config)})
+	if err != nil {
+		return nil, err
+	}
 	// Without this the client would stop its leader check, and look cheaper than it is.
 	leader := l.Addr().String()
 	server.Handle(s, nomad.StatusLeader, func(context.Context, *nomad.StatusRequest) (*string, error) {
 		return &leader, nil
 	})
-	return s.Serve(l)
+	return s, nil
 }
+
+// Retired counts the connections that the Punctual clients of this process have given up.
+var Retired atomic.Int64
 
 type punctualClient struct{ *client.Client }
 
-func connectPunctual(addrs []string) (Client, error) {
-	c, err := client.New(client.Config{Servers: addrs})
+func connectPunctual(addrs []string, config *tls.Config) (Client, error) {
+	c, err := client.New(client.Config{Servers: addrs, TLS: tlsSource(config), Hooks: client.Hooks{Retire: func(client.RetireEvent) { Retired.Add(1) }}})
 	return punctualClient{c}, err
 }
 

@@ -10,10 +10,12 @@ import (
 
 // ClientConfig says what a client calls.
 type ClientConfig struct {
-	Contender string
-	Servers   []string
-	Rows      int    // of the servers' list
-	Profile   string // what the paths of its profiles start with; empty for none
+	Contender   string
+	Servers     []string
+	Certificate contender.Certificate
+	Fanout      bool   // each poll has a client of its own, and waits for workload.Large
+	Rows        int    // of the servers' list
+	Profile     string // what the paths of its profiles start with; empty for none
 }
 
 // Client is a worker that runs a contender's client.
@@ -30,9 +32,10 @@ func StartClient(ctx context.Context, config ClientConfig) (*Client, error) {
 }
 
 type clientRole struct {
-	ctx    context.Context
-	client contender.Client
-	rows   int
+	ctx     context.Context
+	client  contender.Client
+	rows    int
+	connect func() (contender.Client, error) // set for Fanout
 
 	polls    sync.WaitGroup
 	mu       sync.Mutex
@@ -44,8 +47,15 @@ func (c *clientRole) Start(config ClientConfig, _ *None) error {
 	if err != nil {
 		return err
 	}
-	if c.client, err = kind.Connect(config.Servers); err != nil {
+	secure, err := config.Certificate.Config()
+	if err != nil {
 		return err
+	}
+	if c.client, err = kind.Connect(config.Servers, secure); err != nil {
+		return err
+	}
+	if config.Fanout {
+		c.connect = func() (contender.Client, error) { return kind.Connect(config.Servers, secure) }
 	}
 	if c.rows = config.Rows; c.rows > 0 {
 		if err := c.client.List(c.ctx, workload.ListCheck{Rows: c.rows, Step: 1}); err != nil {

@@ -2,8 +2,10 @@ package worker
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/punctual/punctual/bench/internal/contender"
 	"github.com/punctual/punctual/bench/internal/workload"
 )
 
@@ -12,6 +14,15 @@ type Returned struct {
 	Polls, Errors int
 	FirstError    string
 	Last          time.Time // when the last returned
+	Retired       int64     // connections of Punctual's
+}
+
+// Err is for a measurement in which nothing may fail.
+func (r Returned) Err() error {
+	if r.Errors > 0 || r.Retired > 0 {
+		return fmt.Errorf("%d connections were retired, and %d polls failed: %s", r.Retired, r.Errors, r.FirstError)
+	}
+	return nil
 }
 
 // Poll starts n more polls for the server's first write, each on a goroutine of its own.
@@ -32,11 +43,21 @@ func (c *Client) Join(ctx context.Context) (Returned, error) {
 
 func (c *clientRole) Poll(n int, _ *None) error {
 	for i := range n {
-		c.polls.Go(func() {
-			c.record(c.client.Get(c.ctx, &workload.Items[i%len(workload.Items)], workload.FirstIndex))
-		})
+		client, item := c.client, &workload.Items[i%len(workload.Items)]
+		if c.connect != nil {
+			own, err := c.connect()
+			if err != nil {
+				return err
+			}
+			client, item = own, &workload.Large
+		}
+		c.startPoll(client, item)
 	}
 	return nil
+}
+
+func (c *clientRole) startPoll(client contender.Client, item *workload.Item) {
+	c.polls.Go(func() { c.record(client.Get(c.ctx, item, workload.FirstIndex)) })
 }
 
 func (c *clientRole) record(err error) {
@@ -55,6 +76,7 @@ func (c *clientRole) Returned(_ None, returned *Returned) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	*returned = c.returned
+	returned.Retired = contender.Retired.Load()
 	return nil
 }
 

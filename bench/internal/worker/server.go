@@ -12,10 +12,11 @@ import (
 
 // ServerConfig says what a server serves.
 type ServerConfig struct {
-	Contender string
-	Rows      int    // of the list
-	Metered   bool   // count the traffic, which must be yamux
-	Profile   string // what the paths of its profiles start with; empty for none
+	Contender   string
+	Certificate contender.Certificate
+	Rows        int    // of the list
+	Metered     bool   // count the traffic, which must be yamux
+	Profile     string // what the paths of its profiles start with; empty for none
 }
 
 // Server is a worker that runs a contender's server on loopback.
@@ -64,6 +65,10 @@ func (s *serverRole) Start(config ServerConfig, addr *string) error {
 	if err != nil {
 		return err
 	}
+	secure, err := config.Certificate.Config()
+	if err != nil {
+		return err
+	}
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -72,7 +77,7 @@ func (s *serverRole) Start(config ServerConfig, addr *string) error {
 		l = meteredListener{l, &s.meter}
 	}
 	s.store, *addr = workload.NewStore(config.Rows), l.Addr().String()
-	go func() { log.Fatal(c.Serve(l, s.store)) }()
+	go func() { log.Fatal(c.Serve(l, s.store, secure)) }()
 	return nil
 }
 

@@ -10,16 +10,34 @@ import (
 	"time"
 )
 
-// OwnCPU is the user and system time that this process has used.
-func OwnCPU() time.Duration {
+// Usage is what a process has used so far.
+type Usage struct {
+	CPU  time.Duration // user and system
+	Peak int64         // bytes of resident memory
+}
+
+func ownUsage() Usage {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on bad arguments
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	peak := usage.Maxrss
+	if runtime.GOOS != "darwin" {
+		peak <<= 10
+	}
+	return Usage{time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), peak}
+}
+
+// OwnCPU is the user and system time that this process has used.
+func OwnCPU() time.Duration { return ownUsage().CPU }
+
+// Usage is the worker's.
+func (p *Process) Usage(ctx context.Context) (Usage, error) {
+	return call[Usage](ctx, p, "Self.Usage", None{})
 }
 
 // CPU is the worker's [OwnCPU].
 func (p *Process) CPU(ctx context.Context) (time.Duration, error) {
-	return call[time.Duration](ctx, p, "Self.CPU", None{})
+	usage, err := p.Usage(ctx)
+	return usage.CPU, err
 }
 
 // Memory is the bytes of the worker's live heap and stacks, after garbage collection.
@@ -46,8 +64,8 @@ func (p *Process) SaveCPUProfile(ctx context.Context) (err error) {
 // self has the commands that every worker serves.
 type self struct{ cpuProfile *os.File }
 
-func (*self) CPU(_ None, cpu *time.Duration) error {
-	*cpu = OwnCPU()
+func (*self) Usage(_ None, usage *Usage) error {
+	*usage = ownUsage()
 	return nil
 }
 

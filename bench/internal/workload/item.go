@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/punctual/punctual/query"
@@ -38,6 +39,9 @@ var Items = func() []Item {
 	return items
 }()
 
+// Large is the item that is sent to many agents at once.
+var Large = Item{Key: "config", Value: strings.Repeat(uuid(0, 5), 8000)[:256<<10]}
+
 var token = uuid(0, 1)
 
 // NewRequest asks for key. Unless after is 0, it is a poll that waits for that index to pass.
@@ -52,7 +56,7 @@ func NewRequest(key string, after uint64) Request {
 // Check fails unless reply holds the item, at an index past after.
 func (it *Item) Check(reply *Reply, after uint64) error {
 	if reply.Key != it.Key || reply.Value != it.Value || !reply.KnownLeader || reply.Index <= after {
-		return fmt.Errorf("wrong reply: got %+v, want %s = %s past index %d", *reply, it.Key, it.Value, after)
+		return fmt.Errorf("wrong reply: got %+.200v, want %s = %.200s past index %d", *reply, it.Key, it.Value, after)
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ type Store struct {
 
 	values     map[string]string
 	index      server.Index
+	onWrite    atomic.Pointer[func()]
 	parked     atomic.Int64
 	lastParked atomic.Int64 // Unix nanoseconds
 }
@@ -30,6 +31,7 @@ func NewStore(rows int) *Store {
 	for _, item := range Items {
 		s.values[item.Key] = item.Value
 	}
+	s.values[Large.Key] = Large.Value
 	s.index.Set(FirstIndex)
 	return s
 }
@@ -37,8 +39,7 @@ func NewStore(rows int) *Store {
 // Get answers a read at once, and a poll after the next Write.
 func (s *Store) Get(ctx context.Context, req *Request) (*Reply, error) {
 	if req.MinQueryIndex > 0 {
-		s.lastParked.Store(time.Now().UnixNano())
-		s.parked.Add(1)
+		s.NoteParked()
 		defer s.parked.Add(-1)
 	}
 	return server.Block(ctx, req.Options, &s.index, func() (*Reply, error) {
@@ -51,7 +52,21 @@ func (s *Store) Get(ctx context.Context, req *Request) (*Reply, error) {
 }
 
 // Write wakes every poll.
-func (s *Store) Write() { s.index.Next() }
+func (s *Store) Write() {
+	s.index.Next()
+	if wake := s.onWrite.Load(); wake != nil {
+		(*wake)()
+	}
+}
+
+// OnWrite is for a server that parks polls itself.
+func (s *Store) OnWrite(wake func()) { s.onWrite.Store(&wake) }
+
+// NoteParked counts a poll.
+func (s *Store) NoteParked() {
+	s.lastParked.Store(time.Now().UnixNano())
+	s.parked.Add(1)
+}
 
 // Parked returns how many polls are waiting, and when the last of them came.
 func (s *Store) Parked() (int, time.Time) {

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/punctual/punctual/internal/dialect"
@@ -18,6 +19,8 @@ type Client struct {
 	spec   *dialect.Spec
 	engine *engine.Engine
 	region *region
+
+	lastNamed *atomic.Pointer[named]
 }
 
 // New checks the configuration. It neither dials nor looks up names: the first call does.
@@ -33,7 +36,7 @@ func New(config Config) (*Client, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	c := &Client{config: &config, spec: spec, region: newRegion()}
+	c := &Client{lastNamed: new(atomic.Pointer[named]), config: &config, spec: spec, region: newRegion()}
 	c.engine = engine.New(engine.Config{
 		Route: route.Config{
 			Servers: servers, Discover: config.Discover, Dial: c.dial, Resolve: config.Resolve, Logger: config.Logger, Backoff: config.Backoff,

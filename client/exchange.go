@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/engine"
-	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/internal/text"
@@ -35,8 +33,7 @@ type exchange struct {
 	noRegion   bool // the server does not know the request's region
 	ownsRegion bool // the region is the client's choice, not that of Config.Identity
 	identity   query.Identity
-	region     string   // that the request names
-	ownSecrets []string // tokens in the request other than the identity's
+	named      *named
 	wire       transport.Exchange
 	body       codec.Value
 }
@@ -67,7 +64,7 @@ func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, unt
 	if err := x.complete(request, wait, stale); err != nil {
 		return err
 	}
-	err := x.wire.Send(ctx, request.Bytes, x.region, &liveness.Wait{Until: until, Limit: limit})
+	err := x.wire.Send(ctx, request.Bytes, x.named.region, &liveness.Wait{Until: until, Limit: limit})
 	x.mayApply = x.wire.Sent()
 	if err == nil && (wait > 0 || x.mode == liveness.Subscription) {
 		x.wire.Park()
@@ -79,7 +76,7 @@ func (x *exchange) Send(ctx context.Context, wait time.Duration, stale bool, unt
 func (x *exchange) complete(request *transport.Buffer, wait time.Duration, stale bool) error {
 	encoded, err := x.encode(request.Bytes, wait, stale)
 	if err == nil {
-		x.noteFields(encoded[len(request.Bytes):])
+		x.named = x.client.namedIn(encoded[len(request.Bytes):])
 		request.Bytes = encoded
 	}
 	return err
@@ -93,29 +90,14 @@ func (x *exchange) encode(dst []byte, wait time.Duration, stale bool) ([]byte, e
 	return encoded, nil
 }
 
-// noteFields finds the region and the tokens in the encoded request. The caller may have set
-// them itself, in a type that the client knows nothing of.
-func (x *exchange) noteFields(request []byte) {
-	x.region, x.ownSecrets = "", nil
-	for key, value := range header.Strings(request) {
-		switch {
-		case string(key) == x.client.spec.RegionField:
-			if x.region = x.identity.Region; x.region != string(value) { // which saves an allocation
-				x.region = string(value)
-			}
-		case isSecretField(key) && string(value) != x.identity.Token:
-			x.ownSecrets = append(x.ownSecrets, string(value))
-		}
-	}
-}
-
-func isSecretField(name []byte) bool {
-	return bytes.HasSuffix(name, []byte("Token")) && string(name) != "NextToken" || bytes.Contains(name, []byte("Secret"))
-}
-
 func (x *exchange) LongestWait() time.Duration { return 0 }
 
-func (x *exchange) Region() string { return x.region }
+func (x *exchange) Region() string {
+	if x.named == nil {
+		return ""
+	}
+	return x.named.region
+}
 
 func (x *exchange) Receive(ctx context.Context, until, limit time.Time) error {
 	reply, err := x.wire.Receive(ctx, until, limit)
@@ -150,6 +132,6 @@ func (x *exchange) Detach() engine.Exchange {
 func (x *exchange) serverError(message, codes string) error {
 	meaning := x.client.spec.Classify(message)
 	x.mayApply, x.noRegion = !meaning.Refused, meaning.NoRegion
-	message = text.Mask(message, slices.Concat(x.ownSecrets, x.envelope.secrets(), []string{x.identity.Token}))
+	message = text.Mask(message, slices.Concat(x.named.secrets, x.envelope.secrets(), []string{x.identity.Token}))
 	return &rpc.ServerError{Message: message, Class: dialect.WithCodes(meaning.Class, codes)}
 }

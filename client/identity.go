@@ -72,9 +72,9 @@ func (x *exchange) Remedy(ctx context.Context, r *engine.Result, until time.Time
 		r.Kind = engine.Corrected
 	case denied && x.denied != nil:
 		x.askLeaderAboutDenial(ctx, r)
-	case x.noRegion && x.ownsRegion && !x.retries.learnedRegion && (x.region == "" || x.region == x.identity.Region):
+	case x.noRegion && x.ownsRegion && !x.retries.learnedRegion && (x.Region() == "" || x.Region() == x.identity.Region):
 		x.learnRegion(ctx, r, until)
-	case x.noRegion && x.region != "":
+	case x.noRegion && x.Region() != "":
 		r.Kind = engine.NoPath
 	}
 }

@@ -187,3 +187,48 @@ func (c heldConn) Write(p []byte) (int, error) {
 	defer c.server.output.RUnlock()
 	return c.Conn.Write(p)
 }
+
+// A process that is short of CPU can run its timers long before its readers. As the control, the socket is hidden.
+func TestBytesThatWaitToBeReadShowThatTheServerIsAlive(t *testing.T) {
+	const keepAlive = time.Second
+	s := startServer(t)
+	server.Handle(s.Server, itemPut, func(context.Context, *putRequest) (*struct{}, error) { return nil, nil })
+	for _, control := range []bool{false, true} {
+		var reading sync.RWMutex
+		c := newClient(t, client.Config{Servers: []string{s.addr.String()}, KeepAlive: keepAlive,
+			Dial: func(ctx context.Context, network, addr string) (net.Conn, error) {
+				conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+				if err != nil {
+					return nil, err
+				}
+				if conn = (lateReader{conn.(*net.TCPConn), &reading}); control {
+					conn = struct{ net.Conn }{conn}
+				}
+				return conn, nil
+			},
+		})
+		_, err := client.Call(t.Context(), c, itemPut, putRequest{})
+		require.NoError(t, err)
+		reading.Lock()
+		time.AfterFunc(3*keepAlive, reading.Unlock)
+
+		for range 2 { // a read that had begun may still take the first reply
+			if _, err = client.Call(t.Context(), c, itemPut, putRequest{}); err != nil {
+				break
+			}
+		}
+
+		assert.Equal(t, control, err != nil, err)
+	}
+}
+
+type lateReader struct {
+	*net.TCPConn
+	reading *sync.RWMutex
+}
+
+func (r lateReader) Read(p []byte) (int, error) {
+	r.reading.RLock()
+	r.reading.RUnlock() //nolint:staticcheck // it only waits
+	return r.TCPConn.Read(p)
+}

@@ -24,6 +24,8 @@ type Config struct {
 	Wake func()
 	// Shut closes the link's sockets. With reset, bytes that are not yet sent must be discarded (rule 10).
 	Shut func(reset bool)
+	// HasUnread, if set, reports whether bytes have arrived that the link has yet to read.
+	HasUnread func() bool
 	// Check, if set, is called now and then while the link is in use, with the time for which
 	// the process has run. An error ends the link.
 	Check func(ran time.Duration) error

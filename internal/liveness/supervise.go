@@ -69,6 +69,9 @@ func (s *supervisor) awaitRead(before uint64, d time.Duration) bool {
 			left -= planned
 		}
 	}
+	if s.reads.Load() == before && s.config.HasUnread != nil && s.config.HasUnread() {
+		s.NoteRead() // a process that is short of CPU can run its timers long before its readers
+	}
 	return s.reads.Load() != before
 }
 

@@ -31,6 +31,11 @@ func (l *Layout) Complete(buf []byte, start int, owner any) ([]byte, error) {
 	if l == nil {
 		return buf, nil
 	}
+	return l.complete(buf, start, owner)
+}
+
+// complete is apart because its loop moves its arguments to the heap, even if it returns first.
+func (l *Layout) complete(buf []byte, start int, owner any) ([]byte, error) {
 	top, part := topLevel(scan(buf[start:])), l.part(owner)
 	_, isMeta := part.(*query.Meta)
 	for field, value := range reflect.ValueOf(part).Elem().Fields() {

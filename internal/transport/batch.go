@@ -3,7 +3,6 @@ package transport
 import (
 	"io"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -55,13 +54,14 @@ func (b *batch) writeTo(w io.Writer, sent *atomic.Int64) error {
 
 func (b *batch) gather(w io.Writer, sent *atomic.Int64, parts ...[]byte) error {
 	for _, part := range parts {
-		for piece := range slices.Chunk(part, window) {
+		for len(part) > 0 {
 			if b.partsSize >= window {
 				if err := b.writeParts(w, sent); err != nil {
 					return err
 				}
 			}
-			b.parts, b.partsSize = append(b.parts, piece), b.partsSize+len(piece)
+			n := min(len(part), window)
+			b.parts, b.partsSize, part = append(b.parts, part[:n]), b.partsSize+n, part[n:]
 		}
 	}
 	return nil

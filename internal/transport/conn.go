@@ -48,6 +48,7 @@ func newConn(spec *dialect.Spec, raw, wire net.Conn, config liveness.Config) *Co
 	config.BulkBytes, config.Wake, config.Check = bulkBytes, c.wakeStreams, c.checkOpens
 	config.Ping = func(id uint32) { c.out.send(frame{kind: kindPing, flags: flagSYN, length: id}, nil) }
 	config.Shut = func(reset bool) { socket.Close(raw, reset && c.caller != nil) }
+	config.HasUnread = func() bool { return socket.HasUnread(raw) }
 	c.Monitor = liveness.New(config)
 	return c
 }

@@ -111,7 +111,11 @@ func (x *exchange) Receive(ctx context.Context, until, limit time.Time) error {
 func (x *exchange) Decode(ctx context.Context) (*query.Meta, bool, error) {
 	body := x.body
 	x.body = codec.Value{}
-	return x.payload.decode(ctx, body)
+	meta, differs, err := x.payload.decode(ctx, body)
+	if err != nil && ctx.Err() != nil {
+		x.wire.AbandonBody() // decodeCancellably may still be reading it
+	}
+	return meta, differs, err
 }
 
 func (x *exchange) End() { x.wire.End() }

@@ -67,7 +67,7 @@ func (t *typed[Req, Reply]) decode(ctx context.Context, body codec.Value) (*quer
 	misfit.MetaOf[Reply]().Fill(body, reply)
 	body = body.WithMaxDecoded(t.exchange.client.config.MaxDecodedBytes)
 	var err error
-	if body.Len() > transport.PooledBytes && ctx.Done() != nil {
+	if body.Len() > transport.LargeBytes && ctx.Done() != nil {
 		err = decodeCancellably(ctx, body, reply)
 	} else {
 		err = codec.Decode(body, reply)
@@ -98,7 +98,7 @@ func (t *typed[Req, Reply]) takeReply() *Reply {
 }
 
 // decodeCancellably lets the context end a call while a large reply is decoded. The
-// goroutine does no I/O, and its bytes are too many to be pooled and reused.
+// goroutine does no I/O.
 func decodeCancellably[Reply any](ctx context.Context, body codec.Value, reply *Reply) error {
 	decoded := make(chan error, 1)
 	go func() { decoded <- codec.Decode(body, reply) }()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 )
 
@@ -41,6 +42,8 @@ func decode(v Value, p *plan, into reflect.Value) error {
 
 type decoder struct {
 	reader
+	block strings.Builder
+	spare spareVars
 }
 
 func (d *decoder) value(p *plan, v reflect.Value) *fieldError {
@@ -67,7 +70,7 @@ func (d *decoder) value(p *plan, v reflect.Value) *fieldError {
 	}
 	switch p.shape {
 	case shapeString:
-		v.SetString(string(d.take(it)))
+		v.SetString(d.text(d.take(it)))
 	case shapeBool:
 		if it.number > 1 || it.width > 0 {
 			return typeMismatch(it.family.String(), p)
@@ -153,7 +156,8 @@ func (d *decoder) entries(p *plan, v reflect.Value, n int) *fieldError {
 	if n == 0 {
 		return nil
 	}
-	key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
+	vars := d.spare.take(p)
+	key, elem := vars.key, vars.elem
 	for range n {
 		key.SetZero()
 		elem.SetZero()
@@ -171,20 +175,23 @@ func (d *decoder) entries(p *plan, v reflect.Value, n int) *fieldError {
 		}
 		v.SetMapIndex(key, elem)
 	}
+	d.spare.put(vars)
 	return nil
 }
 
 func (d *decoder) fields(p *plan, v reflect.Value, n int) *fieldError {
+	expected := p.fields.first
 	for range n {
-		key := d.next()
-		if key.family != familyString {
+		field := expected
+		if field != nil && field.opens(d.bytes[d.pos:]) {
+			d.pos += len(field.key)
+		} else if key := d.next(); key.family != familyString {
 			return typeMismatch(key.family.String()+" as a key", p)
-		}
-		field := *p.fields.slot(d.take(key))
-		if field == nil {
+		} else if field = *p.fields.slot(d.take(key)); field == nil {
 			d.skip()
 			continue
 		}
+		expected = field.next
 		fv := field.in(v, d.bytes[d.pos] != nilByte)
 		if !fv.IsValid() {
 			d.skip()

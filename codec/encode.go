@@ -32,6 +32,7 @@ func Append[T any](dst []byte, v *T) ([]byte, error) {
 type encoder struct {
 	out   []byte
 	depth int
+	spare spareVars
 }
 
 func (e *encoder) value(p *plan, v reflect.Value) *fieldError {
@@ -171,7 +172,8 @@ func (e *encoder) entries(p *plan, v reflect.Value) *fieldError {
 			e.out = appendString(appendString(e.out, key), elem)
 		}
 	} else if n > 0 {
-		key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
+		vars := e.spare.take(p)
+		key, elem := vars.key, vars.elem
 		for it := v.MapRange(); it.Next(); done++ {
 			e.makeRoom(start, done, n)
 			key.SetIterKey(it)
@@ -183,6 +185,7 @@ func (e *encoder) entries(p *plan, v reflect.Value) *fieldError {
 				return f.atKey(key)
 			}
 		}
+		e.spare.put(vars)
 	}
 	e.depth--
 	return nil

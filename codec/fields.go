@@ -2,6 +2,7 @@ package codec
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math/bits"
 	"reflect"
 	"slices"
@@ -15,11 +16,15 @@ type field struct {
 	index     []int  // the path to it, as for reflect.Value.FieldByIndex
 	omitEmpty bool
 	plan      *plan
+
+	next       *field // in sorted order, which is the order in which most peers send them
+	head, mask uint64 // the first 8 bytes of key, or as many as it has
 }
 
 // A fieldSet holds the fields of a struct, chosen and named by go-msgpack's rules.
 type fieldSet struct {
 	sorted   []field  // by name, the order in which they are sent
+	first    *field   // of sorted
 	table    []*field // by hash of the name, with linear probing; never full
 	unusual  bool     // sent as an array, or with keys that are not strings
 	embedded uint64   // the total size of the structs embedded by pointer
@@ -50,10 +55,14 @@ func (drafts planner) fieldsOf(t reflect.Type) fieldSet {
 	slices.SortFunc(s.sorted, func(a, b field) int { return cmp.Compare(a.name, b.name) })
 
 	s.table = make([]*field, 4<<bits.Len(uint(len(s.sorted))))
+	link := &s.first
 	for i := range s.sorted {
-		slot := s.slot([]byte(s.sorted[i].name))
-		if *slot == nil {
-			*slot = &s.sorted[i]
+		f := &s.sorted[i]
+		if slot := s.slot([]byte(f.name)); *slot == nil {
+			*slot, *link, link = f, f, &f.next
+		}
+		for at, b := range f.key[:min(len(f.key), 8)] {
+			f.head, f.mask = f.head|uint64(b)<<(8*at), f.mask|0xff<<(8*at)
 		}
 	}
 	return s
@@ -120,6 +129,18 @@ func (s *fieldSet) slot(name []byte) **field {
 			return slot
 		}
 	}
+}
+
+// opens reports whether b starts with the field's key. It may miss one at the very end of a value.
+func (f *field) opens(b []byte) bool {
+	n := len(f.key)
+	if len(b) < max(n, 8) || binary.LittleEndian.Uint64(b)&f.mask != f.head {
+		return false
+	}
+	if n > 16 {
+		return string(b[:n]) == string(f.key)
+	}
+	return n <= 8 || binary.LittleEndian.Uint64(b[n-8:]) == binary.LittleEndian.Uint64(f.key[n-8:])
 }
 
 // in returns the field's value in the struct v. If a nil embedded pointer is in

@@ -27,6 +27,7 @@ func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) error {
 			return err
 		}
 		buf, err := c.startReply(failure{}), error(nil)
+		buf.Expect(size)
 		if buf.Bytes, err = encode(buf.Bytes, reply, meta); err != nil {
 			buf.Free()
 			return c.encodingError(err)

@@ -218,6 +218,13 @@ func (x *Exchange) readHeader() (Reply, error) {
 	return Reply{Failure: head.Error, Codes: head.Codes}, err
 }
 
+// AbandonBody keeps the last reply's bytes from being reused. The exchange must end next.
+func (x *Exchange) AbandonBody() {
+	if s := x.stream; s != nil && s.in.buf != nil {
+		s.in.buf.inUse = true
+	}
+}
+
 // End releases all that the exchange holds. On one that has ended it does nothing.
 func (x *Exchange) End() {
 	c := x.conn

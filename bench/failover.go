@@ -32,6 +32,9 @@ func failover(ctx context.Context, s *settings) (*table, error) {
 		if polls == failoverPolls {
 			tries = s.tries
 		}
+		contenders := slices.DeleteFunc(slices.Clone(contenders), func(c contender.Contender) bool {
+			return c.Name == contender.Retrying && polls > failoverPolls // its reads spin for minutes when a session that large ends
+		})
 		times, failed := map[string]series{}, map[string]int{}
 		err := takeTurns(tries, contenders, func(name string) error {
 			took, errs, err := failOver(ctx, s, name, polls)

@@ -146,7 +146,10 @@ func (l *link) speakHTTP(ctx context.Context, wire net.Conn) (*http.ClientConn, 
 type wireKey struct{}
 
 // wrapper makes an HTTP connection of the one in the context. It never dials, and keeps no state.
-var wrapper = &http.Transport{DialContext: wireOf, DialTLSContext: wireOf, Protocols: onlyHTTP1(), MaxResponseHeaderBytes: 1 << 20}
+var wrapper = &http.Transport{
+	DialContext: wireOf, DialTLSContext: wireOf, Protocols: onlyHTTP1(), MaxResponseHeaderBytes: 1 << 20,
+	ReadBufferSize: 2 << 10, WriteBufferSize: 1 << 10, // each parked poll holds both; they need only fit the headers
+}
 
 func wireOf(ctx context.Context, _, _ string) (net.Conn, error) {
 	return ctx.Value(wireKey{}).(net.Conn), nil

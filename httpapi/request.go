@@ -49,8 +49,11 @@ type request struct {
 }
 
 func describe(req *http.Request, path string) *request {
-	params, _ := url.ParseQuery(req.URL.RawQuery) // the server will say what is wrong with the rest
-	r := &request{original: req, path: path, params: params}
+	r := &request{original: req, path: path}
+	if req.URL.RawQuery != "" {
+		r.params, _ = url.ParseQuery(req.URL.RawQuery) // the server will say what is wrong with the rest
+	}
+	params := r.params
 	verb := cmp.Or(req.Method, http.MethodGet)
 	r.Method = verb + " " + cmp.Or(strings.TrimSuffix(namedPaths.FindString(path), "/"), "/")
 	r.local = localPaths.MatchString(path) || !strings.HasPrefix(path, "/v1/") || params.Get("near") == "_agent"
@@ -64,7 +67,7 @@ func describe(req *http.Request, path string) *request {
 	default:
 		r.Kind, r.failFast = rpc.KindQuery, params.Has("consistent")
 		r.Stale = params.Has("stale") && params.Get("stale") != "false" || params.Has("cached") || params.Has("max_stale")
-		if verb == http.MethodGet {
+		if verb == http.MethodGet && params.Has("index") {
 			r.describeWait()
 		}
 	}

@@ -12,6 +12,9 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
+// trustedLength is the Content-Length up to which memory is taken before the bytes have come.
+const trustedLength = 64 << 10
+
 // roundTrip is one request on one connection. It runs on a goroutine of its own, so that
 // an attempt can stop waiting and wait again. That goroutine ends with the connection.
 type roundTrip struct {
@@ -35,15 +38,16 @@ type roundTrip struct {
 func startRoundTrip(c *conn, req *http.Request, wait time.Duration, stream bool, maxBytes int) *roundTrip {
 	t := &roundTrip{conn: c, start: time.Now(), wait: wait, writtenBefore: c.socket.writes(), done: make(chan struct{})}
 	ctx, release := context.WithCancel(req.Context())
-	req, t.release = req.WithContext(ctx), release
+	sent := req.WithContext(ctx)
+	t.release = release
 	go func() {
 		defer close(t.done)
-		if t.reply, t.err = c.RoundTrip(req); t.err != nil {
+		if t.reply, t.err = c.RoundTrip(sent); t.err != nil {
 			return
 		}
 		t.hasHeader.Store(true)
 		if t.open = stream && t.reply.StatusCode < http.StatusBadRequest; !t.open {
-			t.err = t.readBody(maxBytes, req.Method != http.MethodHead)
+			t.err = t.readBody(maxBytes, sent.Method != http.MethodHead)
 		}
 	}()
 	return t
@@ -52,19 +56,25 @@ func startRoundTrip(c *conn, req *http.Request, wait time.Duration, stream bool,
 func (t *roundTrip) readBody(maxBytes int, hasBody bool) error {
 	source := t.reply.Body
 	defer source.Close()
-	var body bytes.Buffer
+	var body []byte
+	var err error
 	size := t.reply.ContentLength
-	if !hasBody || size <= int64(maxBytes) {
-		var err error
-		if size, err = body.ReadFrom(io.LimitReader(source, int64(maxBytes)+1)); err != nil {
-			return err
-		}
+	switch {
+	case hasBody && 0 <= size && size <= trustedLength && size <= int64(maxBytes):
+		body = make([]byte, size)
+		_, err = io.ReadFull(source, body)
+	case !hasBody || size <= int64(maxBytes):
+		body, err = io.ReadAll(io.LimitReader(source, int64(maxBytes)+1))
+		size = int64(len(body))
+	}
+	if err != nil {
+		return err
 	}
 	if size > int64(maxBytes) {
 		t.conn.socket.shut(false) // or closing the body might read on
 		return fmt.Errorf("%w: the reply has more than %d bytes; see httpapi.Config.MaxReplyBytes", rpc.ErrTooLarge, maxBytes)
 	}
-	t.body, t.reply.Body = body.Bytes(), io.NopCloser(&body)
+	t.body, t.reply.Body = body, io.NopCloser(bytes.NewReader(body))
 	return nil
 }
 

@@ -39,6 +39,7 @@ type Monitor struct {
 	ctx     context.Context // ends with the link
 	cancel  context.CancelCauseFunc
 	endOnce sync.Once
+	ended   atomic.Pointer[error]
 
 	used    chan struct{} // a request began on an idle link
 	heard   chan struct{} // a byte arrived on a silent one

@@ -24,10 +24,10 @@ func (m *Monitor) Revived() <-chan struct{} { return m.revived }
 
 // Err is why the link ended, or nil while it has not.
 func (m *Monitor) Err() error {
-	if m.ctx.Err() == nil {
-		return nil
+	if why := m.ended.Load(); why != nil { // the context would take two locks, in each of thousands of polls
+		return *why
 	}
-	return context.Cause(m.ctx)
+	return nil
 }
 
 // Unusable is why the link takes no new requests, or nil if it does.
@@ -93,6 +93,7 @@ func lost(cause error) error {
 
 func (m *Monitor) end(cause error, failed bool) {
 	m.endOnce.Do(func() {
+		m.ended.Store(new(cmp.Or(cause, context.Canceled)))
 		m.cancel(cause)
 		m.mu.Lock()
 		m.markUnusableLocked()

@@ -56,7 +56,10 @@ func (s *Superseded) Unwrap() error { return s.Cause }
 func Permanent(err error) error { return permanent{err} }
 
 // IsPermanent reports whether err wraps an error that [Permanent] marked.
-func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }
+func IsPermanent(err error) bool {
+	_, ok := errors.AsType[permanent](err)
+	return ok
+}
 
 type permanent struct{ error }
 

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -187,4 +188,32 @@ func TestDecodeAllocatesOnlyTheResult(t *testing.T) {
 	assert.Equal(t, 3.0, testing.AllocsPerRun(100, func() { err = scanAndDecode(wire, &got) }), "its three strings")
 	require.NoError(t, err)
 	assert.Equal(t, someRequest, got)
+}
+
+func TestTheRowsOfAListShareTheirAllocations(t *testing.T) {
+	type row struct{ ID, Name string }
+	rows := make([]row, 1000)
+	for i := range rows {
+		rows[i] = row{fmt.Sprint("id-", i), strings.Repeat("n", i%129)}
+	}
+	wire := encoded(t, rows)
+	var got []row
+	var err error
+
+	assert.Less(t, testing.AllocsPerRun(10, func() { err = scanAndDecode(wire, &got) }), 50.0)
+
+	require.NoError(t, err)
+	clear(wire)
+	assert.Equal(t, rows, got)
+}
+
+func TestAKeyThatOnlyResemblesTheExpectedOneIsNotTakenForIt(t *testing.T) {
+	type target struct{ A, Abcdefghijk, Abcdefghijklmnopqrstuvwxyz int }
+	for _, name := range []string{"A", "Abcdefghijk", "Abcdefghijklmnopqrstuvwxyz"} {
+		for at := range name {
+			wire := bytes.Replace(encoded(t, target{1, 1, 1}), appendString(nil, name), appendString(nil, name[:at]+"_"+name[at+1:]), 1)
+			got := decoded[target](t, wire)
+			assert.Equal(t, 2, got.A+got.Abcdefghijk+got.Abcdefghijklmnopqrstuvwxyz, "%s at %d", name, at)
+		}
+	}
 }

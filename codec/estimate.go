@@ -117,6 +117,10 @@ func (s *sizeEstimator) entries(p *plan, lenient bool) *fieldError {
 }
 
 func (s *sizeEstimator) fields(p *plan, lenient bool) *fieldError {
+	if p.fields.unknown != nil { // it may keep nearly all of its bytes
+		whole := s.reader
+		s.total += float64(len(whole.skip()))
+	}
 	n := int(s.next().number)
 	if f := s.add(float64(p.cost.once)); f != nil {
 		return f

@@ -86,10 +86,11 @@ func appendSorted(dst, value []byte) []byte {
 			dst = appendSorted(append(dst, e.key...), e.value)
 		}
 	case familyArray:
-		list := elements(value)
-		dst = appendArrayHeader(dst, len(list))
-		for _, element := range list {
-			dst = appendSorted(dst, element)
+		r := reader{bytes: value}
+		n := int(r.next().number)
+		dst = appendArrayHeader(dst, n)
+		for range n {
+			dst = appendSorted(dst, r.skip())
 		}
 	default:
 		dst = append(dst, value...)

@@ -20,6 +20,9 @@ var (
 	largeBuffers sync.Pool
 )
 
+// filler takes the place that a sync.Pool keeps for one processor alone, where the only large buffer would often be missed.
+type filler struct{}
+
 // NewBuffer returns an empty buffer.
 func NewBuffer() *Buffer { return buffers.Get().(*Buffer) }
 
@@ -30,6 +33,7 @@ func (b *Buffer) Free() {
 	case cap(b.Bytes) <= LargeBytes:
 		buffers.Put(b)
 	case cap(b.Bytes) <= maxPooledBytes:
+		largeBuffers.Put(filler{})
 		largeBuffers.Put(b)
 	}
 }
@@ -39,7 +43,11 @@ func (b *Buffer) Expect(size int) {
 	if size <= LargeBytes || cap(b.Bytes) > LargeBytes || b.inUse {
 		return
 	}
-	if other, ok := largeBuffers.Get().(*Buffer); ok {
+	free := largeBuffers.Get()
+	for free == (filler{}) {
+		free = largeBuffers.Get()
+	}
+	if other, ok := free.(*Buffer); ok {
 		b.Bytes, other.Bytes = append(other.Bytes, b.Bytes...), b.Bytes
 		other.Free()
 	}

@@ -217,3 +217,15 @@ func TestAKeyThatOnlyResemblesTheExpectedOneIsNotTakenForIt(t *testing.T) {
 		}
 	}
 }
+
+func TestKeptBytesCountAgainstTheLimit(t *testing.T) {
+	var target struct {
+		Kept []byte `keep:"unknown"`
+	}
+	wire := encoded(t, object{"Other": strings.Repeat("x", 10_000)})
+	v, _, err := new(Scanner).Scan(wire, len(wire))
+	require.NoError(t, err)
+
+	assert.ErrorIs(t, Decode(v.WithMaxDecoded(5000), &target), ErrTooLarge)
+	assert.NoError(t, Decode(v.WithMaxDecoded(11_000), &target))
+}

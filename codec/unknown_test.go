@@ -3,7 +3,6 @@ package codec_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -103,16 +102,4 @@ func TestDamagedUnknownFieldsAreAnError(t *testing.T) {
 		_, err := codec.Append(nil, &keeper{Unknown: []byte(damaged)})
 		assert.ErrorContains(t, err, "field Unknown", "%q", damaged)
 	}
-}
-
-func TestKeptBytesCountAgainstTheLimit(t *testing.T) {
-	var target struct {
-		Kept []byte `keep:"unknown"`
-	}
-	wire := encoded(t, object{"Other": strings.Repeat("x", 10_000)})
-	v, _, err := new(Scanner).Scan(wire, len(wire))
-	require.NoError(t, err)
-
-	assert.ErrorIs(t, Decode(v.WithMaxDecoded(5000), &target), ErrTooLarge)
-	assert.NoError(t, Decode(v.WithMaxDecoded(11_000), &target))
 }

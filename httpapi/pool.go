@@ -90,16 +90,24 @@ func (l *link) keepConn(c *conn) {
 	}
 	c.idleSince = time.Now()
 	if l.idle = append(l.idle, c); l.sweeper == nil {
-		l.sweeper = time.AfterFunc(maxIdleTime, l.closeOldIdle)
+		l.sweeper = time.AfterFunc(maxIdleTime, l.sweepIdle)
 	}
 }
 
-func (l *link) closeOldIdle() {
+func (l *link) sweepIdle() {
+	l.closeIdle(maxIdleTime)
 	l.mu.Lock()
-	young := slices.IndexFunc(l.idle, func(c *conn) bool { return time.Since(c.idleSince) < maxIdleTime })
-	if l.sweeper = nil; young >= 0 {
-		l.sweeper = time.AfterFunc(maxIdleTime-time.Since(l.idle[young].idleSince), l.closeOldIdle)
-	} else {
+	defer l.mu.Unlock()
+	if l.sweeper = nil; len(l.idle) > 0 {
+		l.sweeper = time.AfterFunc(maxIdleTime-time.Since(l.idle[0].idleSince), l.sweepIdle)
+	}
+}
+
+// closeIdle closes the connections that have been idle for at least that long.
+func (l *link) closeIdle(idleFor time.Duration) {
+	l.mu.Lock()
+	young := slices.IndexFunc(l.idle, func(c *conn) bool { return time.Since(c.idleSince) < idleFor })
+	if young < 0 {
 		young = len(l.idle)
 	}
 	old := slices.Clone(l.idle[:young])

@@ -40,10 +40,10 @@ func TestBalancerWithAKilledBackEnd(t *testing.T) {
 
 		start := time.Now()
 		poll, controlPoll := p.idle(client, index, pollWait), p.idle(control, index, pollWait)
-		watcher := p.watch(client, "watched", "new")
+		watcher := p.watch(client)
 		time.Sleep(faultAt)
 		balancer.backEnds[0].Kill()
-		written := c.write(t, "watched", "new")
+		written := c.write(t, "new")
 		p.finish(start.Add(2 * pollWait))
 
 		t.Logf("plain: poll %s, errors %q; httpapi: poll %s, write seen after %s",
@@ -90,18 +90,18 @@ func TestBalancerWithAFrozenBackEnd(t *testing.T) {
 		p := newPollers(t)
 		watchAll := func(s store) (all []*outcome) {
 			for range watchers {
-				all = append(all, p.watch(s, "watched", "new"))
+				all = append(all, p.watch(s))
 			}
 			return all
 		}
-		c.write(t, "watched", "old")
+		c.write(t, "old")
 		control := watchAll(c.store(t, balancer.start(t), plain))
 		uncapped := watchAll(c.store(t, balancer.start(t), c.httpapi(t, httpapi.Config{})))
 		capped := watchAll(c.store(t, balancer.start(t), c.httpapi(t, httpapi.Config{MaxWait: maxWait})))
 
 		time.Sleep(3 * time.Second)
 		require.NoError(t, balancer.backEnds[0].Freeze())
-		written := c.write(t, "watched", "new")
+		written := c.write(t, "new")
 		p.finish(written.Add(30 * time.Second))
 
 		summarize := func(name string, all []*outcome) (blind int) {

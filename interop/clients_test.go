@@ -93,8 +93,10 @@ func (c *cluster) store(t *testing.T, address string, httpClient *http.Client) s
 	return nomadStore{c.nomad(t, address, httpClient)}
 }
 
-// write puts a value on the leader, once there is one, and returns when the write that succeeded was sent.
-func (c *cluster) write(t *testing.T, key, value string) time.Time {
+const watchedKey = "watched"
+
+// write puts a value for watchedKey on the leader, once there is one, and returns when the write that succeeded was sent.
+func (c *cluster) write(t *testing.T, value string) time.Time {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -102,7 +104,7 @@ func (c *cluster) write(t *testing.T, key, value string) time.Time {
 		leader, err := c.Leader(ctx)
 		require.NoError(t, err)
 		client, sent := c.store(t, leader.URL, plain), time.Now()
-		if err = client.put(ctx, key, value); err == nil {
+		if err = client.put(ctx, watchedKey, value); err == nil {
 			return sent
 		}
 		t.Logf("writing again after: %v", err)

@@ -68,14 +68,14 @@ func (f fault) run(t *testing.T, config localcluster.Config) {
 	t.Parallel()
 	c := startCluster(t, config)
 	given, victim := f.layout(t, c)
-	c.write(t, "watched", "old")
+	c.write(t, "old")
 	control := c.store(t, given[0].URL, plain)
 	client := c.store(t, given[0].URL, c.httpapi(t, httpapi.Config{Servers: urls(given...)}))
 	index, p := idleIndex(t, client), newPollers(t)
 
 	start := time.Now()
 	poll, controlPoll := p.idle(client, index, pollWait), p.idle(control, index, pollWait)
-	watcher, controlWatcher := p.watch(client, "watched", "new"), p.watch(control, "watched", "new")
+	watcher, controlWatcher := p.watch(client), p.watch(control)
 	time.Sleep(faultAt)
 	if f.freeze {
 		require.NoError(t, victim.Freeze())
@@ -83,7 +83,7 @@ func (f fault) run(t *testing.T, config localcluster.Config) {
 		victim.Kill()
 		defer time.AfterFunc(downFor, func() { assert.NoError(t, victim.Restart()) }).Stop()
 	}
-	written := c.write(t, "watched", "new")
+	written := c.write(t, "new")
 	seenBound := seenWithin
 	if f.needsGossip {
 		seenBound = 20 * time.Second

@@ -1,10 +1,11 @@
 package interop_test
 
 import (
-	"io"
 	"net/http"
 	"testing"
 	"time"
+
+	"github.com/hashicorp/go-hclog"
 
 	consul "github.com/hashicorp/consul/api"
 	"github.com/hashicorp/consul/api/watch"
@@ -20,7 +21,7 @@ func runPlan(t *testing.T, p *pollers, address string, httpClient *http.Client) 
 	plan, err := watch.Parse(map[string]any{"type": "key", "key": "watched"})
 	require.NoError(t, err)
 	values := make(chan string, 2)
-	plan.LogOutput = io.Discard
+	plan.Logger = hclog.NewNullLogger()
 	plan.Handler = func(_ uint64, result any) { values <- string(result.(*consul.KVPair).Value) }
 	ended := make(chan error, 1)
 	go func() { ended <- plan.RunWithConfig(address, &consul.Config{HttpClient: httpClient}) }()
@@ -55,11 +56,11 @@ func TestWatchPlanOutlastsAnAgentsRestart(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, localcluster.Config{Product: localcluster.Consul})
 	agent, p := c.addAgent(t), newPollers(t)
-	c.write(t, "watched", "old")
+	c.write(t, "old")
 	control, plan := runPlan(t, p, agent.URL, plain), runPlan(t, p, agent.URL, c.httpapi(t, httpapi.Config{}))
 
 	agent.Kill()
-	c.write(t, "watched", "new")
+	c.write(t, "new")
 	time.Sleep(6 * time.Second)
 	require.NoError(t, agent.Restart())
 	restarted := time.Now()

@@ -83,15 +83,15 @@ func (p *pollers) idle(s store, index uint64, wait time.Duration) *outcome {
 	})
 }
 
-// watch polls a key, five minutes at a time, until it has the value want.
-func (p *pollers) watch(s store, key, want string) *outcome {
+// watch polls watchedKey, five minutes at a time, until it has the value "new".
+func (p *pollers) watch(s store) *outcome {
 	var index uint64
 	return p.start(func() (bool, error) {
-		value, next, err := s.get(p.ctx, key, index, 5*time.Minute)
+		value, next, err := s.get(p.ctx, watchedKey, index, 5*time.Minute)
 		if err == nil {
 			index = next
 		}
-		return value == want, err
+		return value == "new", err
 	})
 }
 

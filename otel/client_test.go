@@ -184,7 +184,7 @@ func TestHTTPLabelsAreBoundedAndHoldNoKeyOrToken(t *testing.T) {
 
 	fetch("/v1/kv/" + secret + "?token=" + secret)
 	for i := range 300 {
-		fetch(fmt.Sprintf("/v1/%c%c", 'a'+i/26, 'a'+i%26))
+		fetch(fmt.Sprintf("/v1/x%c%c", 'a'+i/26, 'a'+i%26))
 	}
 
 	assert.Equal(t, 1.0, m.value("http_client_request_duration_seconds_count", `http_request_method="GET"`, `url_template="/v1/kv"`))

@@ -2,11 +2,8 @@ package client_test
 
 import (
 	"context"
-	"errors"
 	"net"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -19,28 +16,42 @@ import (
 
 var oneServer = clustertest.Config{Servers: 1}
 
+// oldSpeaksFirst delays each connection's first read. When a partition heals, a dial that it held would race with the old connection.
+func oldSpeaksFirst(c *client.Config) {
+	dial := c.Dial
+	c.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := dial(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		return &lateStarter{Conn: conn}, nil
+	}
+}
+
+type lateStarter struct {
+	net.Conn
+	started bool
+}
+
+func (c *lateStarter) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if !c.started && err == nil {
+		c.started = true
+		time.Sleep(time.Millisecond)
+	}
+	return n, err
+}
+
 func TestASilentConnectionWithOnlyReadsIsKeptForTimeout(t *testing.T) {
 	for silence, kept := range map[time.Duration]bool{keepAlive + timeout - 2*time.Second: true, keepAlive + timeout + time.Second: false} {
 		inWorld(t, func(t *testing.T, w *world) {
-			var dialsFail atomic.Bool // a dial that was held would race with the old connection
-			c := w.clientOn(w.Leader(), func(c *client.Config) {
-				dial := c.Dial
-				c.Slack, c.Dial = time.Minute, func(ctx context.Context, network, addr string) (net.Conn, error) {
-					if dialsFail.Load() {
-						return nil, errors.New("no route to host")
-					}
-					return dial(ctx, network, addr)
-				}
-			})
+			c := w.clientOn(w.Leader(), oldSpeaksFirst, func(c *client.Config) { c.Slack = time.Minute })
 			poll := background(t.Context(), c, get, w.pollFor(time.Minute))
 			time.Sleep(10 * time.Second)
 
 			w.Partition()
-			dialsFail.Store(true)
 			time.Sleep(silence)
 			w.Heal()
-			synctest.Wait()
-			dialsFail.Store(false)
 
 			require.NoError(t, poll().err)
 			assert.Equal(t, kept, len(seen(w, &w.retired)) == 0, "after %v", silence)
@@ -51,7 +62,7 @@ func TestASilentConnectionWithOnlyReadsIsKeptForTimeout(t *testing.T) {
 
 func TestAWatchAndAStreamOutlastASilenceAndReportALongOne(t *testing.T) {
 	inWorldOf(t, oneServer, func(t *testing.T, w *world) {
-		c := w.client()
+		c := w.client(oldSpeaksFirst)
 		next := watching(t, c, getRequest{})
 		sub, streamErrs := counting(w), make(chan error, 10)
 		go func() {
@@ -84,7 +95,7 @@ func TestAWatchAndAStreamOutlastASilenceAndReportALongOne(t *testing.T) {
 
 func TestAWriteWaitsOutASilenceAndDoesNotEndIt(t *testing.T) {
 	inWorldOf(t, oneServer, func(t *testing.T, w *world) {
-		c := w.client()
+		c := w.client(oldSpeaksFirst)
 		background(t.Context(), c, get, w.pollFor(time.Minute))
 		time.Sleep(10 * time.Second)
 		w.Partition()

@@ -100,7 +100,7 @@ func (m *Monitor) drainIfStillUnused() {
 	unused := m.idle
 	discard(m.used) // notified just as the timer fired; it must not cut the next idle period short
 	m.mu.Unlock()
-	if unused && m.Err() == nil { // or a failure would pass for idleness
+	if unused {
 		m.Drain(route.ErrIdle) // not Close: a request may be entering right now
 	}
 }

@@ -64,7 +64,7 @@ func (m *Monitor) drain(why error) {
 		m.Lose(m.silenceError())
 	}
 	m.mu.Lock()
-	first, unused := !m.unusable, m.users == 0 // a later cause must not hide the first
+	first, unused := !m.unusable && m.Err() == nil, m.users == 0 // a later cause must not hide the first
 	if first {
 		m.drained.Store(&why)
 		close(m.draining)

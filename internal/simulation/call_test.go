@@ -21,6 +21,7 @@ type call struct {
 
 	cancel   context.CancelFunc
 	attempts atomic.Int32
+	ended    []client.AttemptEvent // guarded by the world
 
 	// What the caller saw.
 	index   uint64 // the MinQueryIndex that it sent

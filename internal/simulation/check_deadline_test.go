@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
 	"github.com/punctual/punctual/rpc"
 )
@@ -104,6 +105,9 @@ func (k *checker) checkWaits(c *call) {
 			k.expect(contextCaps, c, r.Wait <= c.contextEnd()-sent, "asked for %v with %v left", r.Wait, c.contextEnd()-sent)
 			continue
 		}
+		if r.Wait < want && k.learnedFromCuts(r.Wait) {
+			continue
+		}
 		k.expect(jitterAllowed, c, (r.Wait-want).Abs() <= rounding, "asked for %v with %v left, not %v", r.Wait, remains, want)
 	}
 	if k.quiet(c.at, c.end) && c.refusals == 0 && !k.inDoubt(c) {
@@ -154,6 +158,9 @@ func (k *checker) checkDeadline(c *call) {
 	switch {
 	case k.inDoubt(c):
 		allowed += k.trips(1) // for the leader's word
+		if slices.ContainsFunc(c.ended, func(e client.AttemptEvent) bool { return errors.Is(e.Err, client.ErrSuperseded) }) {
+			allowed += k.trips(1) // an overdue reply cut the first question short
+		}
 	case c.stale:
 		needs = anyServerUp
 	}
@@ -220,4 +227,18 @@ func (k *checker) checkRetries(c *call) {
 			k.expect(shortPauses, c, next-refused <= longestPause+k.trips(trips), "%v after refusal %d", next-refused, i+1)
 		}
 	}
+}
+
+// learnedFromCuts reports whether two polls were cut at about the age that makes httpapi ask for that wait.
+// By chance, faults can look like a load balancer.
+func (k *checker) learnedFromCuts(wait time.Duration) bool {
+	age, cuts := wait*5/4, 0
+	for _, c := range k.calls {
+		for _, e := range c.ended {
+			if e.Err != nil && e.Duration >= age && e.Duration <= age*9/8+k.trips(4) {
+				cuts++
+			}
+		}
+	}
+	return k.over == overHTTP && cuts >= 2
 }

@@ -15,7 +15,7 @@ var (
 	resetMarked  = overRPC.promise(7, "a watch marks Reset when, and only when, the index falls")
 	resetNoticed = overRPC.promise(7, "a watch notices a rebuild")
 	watchCurrent = overRPC.promise(7, "a watch delivers the latest state")
-	watchOnce    = overRPC.promise(7, "a watch yields an index once, unless an error came between")
+	watchOnce    = overRPC.promise(7, "a watch yields an index once, unless an error came between or the contents changed")
 	neverBlind   = promise(8, "a change is heard while some server is frozen or cut off")
 )
 
@@ -102,7 +102,7 @@ func (k *checker) checkWatch(c *call) {
 			fit := k.dueBy(max(r.at-grace, k.ready(c)), k.trips(2), anyLeader)
 			k.expect(outageHidden, c, r.at >= c.at+grace && r.at <= fit, "%v at %v", r.err, r.at)
 		} else if i > 0 && c.results[i-1].err == nil {
-			k.expect(watchOnce, c, r.reply.Index != c.results[i-1].reply.Index, "index %d again at %v", r.reply.Index, r.at)
+			k.expect(watchOnce, c, r.reply.Index != c.results[i-1].reply.Index || r.reply.Origin.version != c.results[i-1].reply.Origin.version, "index %d again at %v", r.reply.Index, r.at)
 		}
 	}
 

@@ -113,6 +113,7 @@ func (w *world) observeEvents(hooks *client.Hooks) {
 	}
 	hooks.Attempt = func(e client.AttemptEvent) {
 		if c, ok := e.Context.Value(callKey{}).(*call); ok {
+			w.locked(func() { c.ended = append(c.ended, e) })
 			w.tell(c, "attempt %d on %s ends after %v: %v", e.Attempt, e.Server, e.Duration, e.Err)
 			if c.paused && e.Attempt == 1 {
 				time.Sleep(c.wait + timeout + time.Second)

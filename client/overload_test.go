@@ -182,3 +182,19 @@ func TestAReadWhoseTimeRanOutInAPauseGetsOneMoreAttempt(t *testing.T) {
 		assert.Len(t, w.Requests(put), 1, "a write gets none")
 	})
 }
+
+func TestAWatchWhoseFirstReadHungAsksAgainAtOnce(t *testing.T) {
+	inWorldOf(t, oneServer, func(t *testing.T, w *world) {
+		w.HangCalls()
+		next := watching(t, w.client(), getRequest{})
+		time.Sleep(timeout + time.Second)
+		require.Len(t, next(), 1)
+
+		w.Heal()
+
+		time.Sleep(time.Second)
+		updates := next()
+		require.Len(t, updates, 1)
+		assert.NoError(t, updates[0].err)
+	})
+}

@@ -76,7 +76,18 @@ func (s *series) runRounds(p policy, next func() Round) error {
 
 // restAfterError spaces errors out, unless the last call took that long by itself.
 func (s *series) restAfterError(ctx context.Context) {
-	if e := s.call.engine; s.failed && (s.phase < connecting || !s.call.state.Round.Deadline.Reached(time.Now())) {
-		e.Sleep(ctx, max(e.config.Grace, minErrorInterval))
+	if !s.failed {
+		return
+	}
+	e, deadline, now := s.call.engine, &s.call.state.Round.Deadline, time.Now()
+	rest := max(e.config.Grace, minErrorInterval)
+	switch {
+	case s.phase >= connecting && deadline.Reached(now):
+		rest = 0
+	case !now.Before(deadline.End()): // a server hung
+		rest -= now.Sub(s.call.start)
+	}
+	if rest > 0 {
+		e.Sleep(ctx, rest)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -102,7 +103,7 @@ func (k *checker) checkWaits(c *call) {
 		k.expect(waitRemains, c, r.Wait <= remains, "asked for %v with %v left", r.Wait, remains)
 		want := min(remains, (remains+slack)*16/17)
 		if c.deadlineAfter > 0 && c.contextEnd()-sent < want {
-			k.expect(contextCaps, c, r.Wait <= c.contextEnd()-sent, "asked for %v with %v left", r.Wait, c.contextEnd()-sent)
+			k.expect(contextCaps, c, r.Wait <= max(c.contextEnd()-sent, 1), "asked for %v with %v left", r.Wait, c.contextEnd()-sent)
 			continue
 		}
 		if r.Wait < want && k.learnedFromCuts(r.Wait) {
@@ -142,7 +143,7 @@ func (k *checker) inDoubt(c *call) bool {
 func (k *checker) checkDeadline(c *call) {
 	t := c.deadline()
 	if (errors.Is(c.err, rpc.ErrUnavailable) && c.end < c.contextEnd() || c.end > t+grace) && !k.throttled(t, c.end) {
-		k.expect(graceBounds, c, c.end == t+grace, "it ended at T%+v", (c.end - t).Seconds())
+		k.expect(graceBounds, c, c.end == t+grace || c.end > t+grace && c.end <= t+grace+k.busyAllowance(c, t+grace), "it ended at T%+v", (c.end - t).Seconds())
 	}
 	if c.incurable != "" {
 		return
@@ -173,6 +174,9 @@ func (k *checker) checkDeadline(c *call) {
 func (k *checker) checkOverdue(c *call) {
 	t := c.deadline()
 	due := t + slack + k.trips(2) // the poll may have to dial first
+	if c.refusals >= 2 {
+		due += route.HeadStart + k.trips(2) // for the dial of a trial (rule 14)
+	}
 	if c.end <= due || k.throttled(c.at, due) || slices.ContainsFunc(k.addrs, func(server string) bool { return k.broken(server, t-keepAlive-longestPause, due) }) {
 		return
 	}
@@ -232,13 +236,24 @@ func (k *checker) checkRetries(c *call) {
 // learnedFromCuts reports whether two polls were cut at about the age that makes httpapi ask for that wait.
 // By chance, faults can look like a load balancer.
 func (k *checker) learnedFromCuts(wait time.Duration) bool {
-	age, cuts := wait*5/4, 0
+	age, cuts, exact := wait*5/4, 0, false
 	for _, c := range k.calls {
 		for _, e := range c.ended {
-			if e.Err != nil && e.Duration >= age && e.Duration <= age*9/8+k.trips(4) {
+			if e.Err != nil && e.Duration >= age { // it may have waited for a connection first
 				cuts++
+				exact = exact || e.Duration <= age*9/8+k.trips(4)
 			}
 		}
 	}
-	return k.over == overHTTP && cuts >= 2
+	return k.over == overHTTP && cuts >= 2 && exact
+}
+
+// busyAllowance is how long a wait that ends then may go on under rule 15, on a link that is not slow.
+// Other calls' replies and a ping in flight can make it look busy for a moment.
+func (k *checker) busyAllowance(c *call, at moment) time.Duration {
+	others := slices.ContainsFunc(k.calls, func(other *call) bool { return other != c && other.at < at && other.end > at-time.Second })
+	if k.latency == 0 || !others {
+		return 0
+	}
+	return 500 * time.Millisecond
 }

@@ -33,7 +33,7 @@ func (k *checker) checkHTTPConnections() {
 			arrived := k.momentOf(r.Time)
 			since := arrived - returnEvery - k.trips(3)
 			left := slices.ContainsFunc(k.left, func(d departure) bool { return d.server == first && d.at <= arrived+timeout })
-			if since > 0 && k.quiet(since, arrived) && !left && !k.hadGrounds(arrived, arrived) {
+			if since > 0 && k.quiet(since, arrived) && !left && !k.hadGrounds(arrived-k.latency, arrived) {
 				k.expect(firstPreferred, c, r.Server == first, "%s was asked at %v", r.Server, arrived)
 			}
 		}

@@ -127,7 +127,9 @@ func (x *exchange) result() error {
 	case trip.err != nil && x.link.Err() != nil:
 		return x.link.Err()
 	case trip.err != nil:
-		x.link.closeIdle(0) // whatever ended this connection may have ended those
+		if r.original.Context().Err() == nil {
+			x.link.closeIdle(0) // whatever ended this connection may have ended those
+		}
 		// The text is kept and the type is not: callers should never have to match an EOF.
 		err = fmt.Errorf("%w: the connection ended without a whole reply (%s)", rpc.ErrUnavailable, trip.err.Error())
 		x.blameless = x.link.keepsProbing() && time.Since(trip.start) < route.SettledAfter // a limit on connections

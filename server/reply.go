@@ -73,10 +73,10 @@ func (c *call) write(buf *transport.Buffer) error {
 	return c.noteWritten(c.stream.Write(buf.Bytes))
 }
 
-// writeLarge returns once the socket has the bytes. After a failure the connection may still refer to them.
+// writeLarge is write without the copy, and so waits for the socket.
 func (c *call) writeLarge(buf *transport.Buffer) error {
-	err := c.stream.WriteUncopied(buf.Bytes)
-	if err == nil {
+	taken, err := c.stream.WriteUncopied(buf.Bytes)
+	if taken {
 		buf.Free()
 	}
 	return c.noteWritten(err)
@@ -92,7 +92,8 @@ func (c *call) sendShared(body []byte) error {
 	if err := c.write(buf); err != nil {
 		return err
 	}
-	return c.noteWritten(c.stream.WriteUncopied(body))
+	_, err := c.stream.WriteUncopied(body)
+	return c.noteWritten(err)
 }
 
 func (c *call) noteWritten(err error) error {

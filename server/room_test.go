@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/clustertest"
 	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/server"
@@ -130,5 +131,21 @@ func TestAnIdleConnectionKeepsNoLargeBuffer(t *testing.T) {
 		time.Sleep(45 * time.Second) // for the server's ping, which is the next thing that is read
 
 		assert.Less(t, (wiretest.LiveBytes()-before)/clients, int64(16<<10), "for both ends")
+	})
+}
+
+func TestALargeReplyArrivesOverAVerySlowLink(t *testing.T) {
+	wiretest.Bubble(t, func(t *testing.T) {
+		cluster, text := clustertest.New(t, clustertest.Config{Servers: 1}), strings.Repeat("x", 200_000)
+		clustertest.Handle(cluster, getKey, func(context.Context, *keyRequest) (*keyReply, error) {
+			return &keyReply{Value: countedText{text: text}}, nil
+		})
+		cluster.Throttle(2000)
+
+		for update, err := range client.Watch(t.Context(), cluster.Client(), getKey, keyRequest{}) {
+			require.NoError(t, err)
+			assert.Equal(t, text, update.Reply.Value.text)
+			break
+		}
 	})
 }

@@ -174,7 +174,7 @@ func (k *checker) checkDeadline(c *call) {
 func (k *checker) checkOverdue(c *call) {
 	t := c.deadline()
 	due := t + slack + k.trips(2) // the poll may have to dial first
-	if c.refusals >= 2 {
+	if slices.ContainsFunc(c.ended, func(e client.AttemptEvent) bool { return errors.As(e.Err, new(*rpc.ServerError)) }) {
 		due += route.HeadStart + k.trips(2) // for the dial of a trial (rule 14)
 	}
 	if c.end <= due || k.throttled(c.at, due) || slices.ContainsFunc(k.addrs, func(server string) bool { return k.broken(server, t-keepAlive-longestPause, due) }) {

@@ -72,20 +72,19 @@ func (s *Stream) read(maxBytes int, expected bool) (codec.Value, error) {
 // Write sends a reply or a frame.
 func (s *Stream) Write(p []byte) error { return s.writeAll(p, nil) }
 
-// WriteUncopied is Write for a large p, and returns once the socket has taken it, or the connection has ended.
-// After a failure, p must never change.
-func (s *Stream) WriteUncopied(p []byte) error {
-	err := s.writeAll(p, s)
-	for s.uncopied.Load() > 0 {
-		if err := s.conn.Err(); err != nil {
-			return err
-		}
-		sent := s.conn.out.sent.Load()
-		if overdue := s.await(context.Background(), time.Now().Add(clientKeepAlive), nil); overdue != nil && s.conn.out.sent.Load() == sent {
-			s.conn.Lose(errNotReading)
-		}
+// WriteUncopied is Write for a large p. It waits for the socket to take the last of p, and
+// reports whether it has. If not, the connection still refers to p, which must never change.
+func (s *Stream) WriteUncopied(p []byte) (taken bool, err error) {
+	if err := s.writeAll(p, s); err != nil {
+		return false, err
 	}
-	return err
+	for until := time.Now().Add(stallTimeout); s.uncopied.Load() > 0; {
+		if err := s.conn.Err(); err != nil || !time.Now().Before(until) {
+			return false, err
+		}
+		_ = s.await(context.Background(), until, nil) // its only error is that until has come
+	}
+	return true, nil
 }
 
 func (s *Stream) writeAll(p []byte, owner *Stream) (err error) {

@@ -294,3 +294,42 @@ func TestAPollsDeadlineDoesNotWasteItsTrial(t *testing.T) {
 		})
 	}
 }
+
+// afterManyTrials returns a client of the two followers whose next trial would be the most patient, and the follower that it does not use.
+func afterManyTrials(w *world) (c *client.Client, other string) {
+	c = w.client(only(w.Followers()...))
+	w.FailCalls("failed to get conn")
+	for range 2 {
+		require.Error(w.t, timed(w.t.Context(), c, get, getRequest{}).err)
+	}
+	w.Heal()
+	time.Sleep(12 * time.Second)
+	require.NoError(w.t, timed(w.t.Context(), c, get, getRequest{}).err)
+	if other = w.Followers()[0]; other == w.inUse() {
+		other = w.Followers()[1]
+	}
+	return c, other
+}
+
+func TestATrialThatWasForwardedToAFrozenLeaderEndsWithTheElection(t *testing.T) {
+	const election = 6 * time.Second
+	inWorldOf(t, clustertest.Config{Election: election}, func(t *testing.T, w *world) {
+		c, _ := afterManyTrials(w)
+		w.Freeze(w.Leader())
+
+		r := timed(t.Context(), c, get, getRequest{})
+
+		require.NoError(t, r.err)
+		assert.LessOrEqual(t, r.took, election+1500*time.Millisecond)
+	})
+}
+
+func TestAPollWhoseTrialHangsHasTimeToGoBack(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		c, other := afterManyTrials(w)
+		w.HangCalls(other)
+		w.FailNext(get, 2, "failed to get conn")
+
+		assert.NoError(t, timed(t.Context(), c, get, w.pollFor(time.Second)).err)
+	})
+}

@@ -46,6 +46,9 @@ func (c *Call) replyDue() time.Time {
 		due = a.SentAt.Add(max(round.Patience, lastTry))
 	}
 	if a.Trial && c.state.Request.Kind != rpc.KindWrite {
+		if c.silent == nil && c.state.Request.Wait > 0 { // the other server may hang, and a poll must have time to go back
+			due = a.SentAt.Add(due.Sub(a.SentAt) / 2)
+		}
 		return earlier(due, a.SentAt.Add(c.trial.Patience))
 	}
 	return due

@@ -278,6 +278,9 @@ func (r *Router) wake() {
 }
 
 func (r *Router) wakeLocked(err error) {
+	if t := r.trial; t != nil && t.session != nil { // it has no leader check, and may have been forwarded to a leader that froze
+		t.session.Link.Recall("", Superseded{Reason: "the trial is out of date"})
+	}
 	old := r.wakeup.Swap(newWakeup())
 	old.err = err
 	close(old.fired)

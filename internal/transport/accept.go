@@ -48,7 +48,7 @@ func (a *Acceptor) Accept(ctx context.Context, raw net.Conn) (*Conn, error) {
 	c := newConn(a.Spec, raw, wire, liveness.Config{KeepAlive: clientKeepAlive})
 	c.callee = &callee{maxStreams: a.MaxStreams}
 	if secure, ok := wire.(*tls.Conn); ok {
-		c.callee.tls = new(secure.ConnectionState())
+		c.callee.tls, c.out.records = new(secure.ConnectionState()), secure.NetConn().(*gatheringConn)
 	}
 	c.Enter() // a server never closes a connection for being idle
 	return c, c.start(wire, yamux.Server)
@@ -103,7 +103,7 @@ func (a *Acceptor) greet(wire net.Conn) (net.Conn, error) {
 		if err != nil {
 			return nil, fmt.Errorf("server.Config.TLS: %w", err)
 		}
-		wire = tls.Server(wire, config)
+		wire = tls.Server(&gatheringConn{Conn: wire}, config)
 	}
 	return wire, expectByte(wire, a.Spec.ModeByte, a.Spec.Name+" RPC")
 }

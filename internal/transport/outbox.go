@@ -25,11 +25,12 @@ var errNotReading = errors.New("the peer does not read what it is sent")
 type outbox struct {
 	conn    *Conn
 	sink    io.Writer
-	backlog atomic.Int64 // bytes queued or being sent
-	sent    atomic.Int64 // bytes that the socket has taken
-	pending signal       // queue is not empty
-	room    signal       // backlog is below its limit
-	partial []byte       // the start of a frame that yamux has not finished writing
+	records *gatheringConn // beneath sink, if that is a server's TLS
+	backlog atomic.Int64   // bytes queued or being sent
+	sent    atomic.Int64   // bytes that the socket has taken
+	pending signal         // queue is not empty
+	room    signal         // backlog is below its limit
+	partial []byte         // the start of a frame that yamux has not finished writing
 
 	mu    sync.Mutex
 	queue *batch // nil while nothing is queued, so that an idle connection holds no buffer
@@ -121,7 +122,11 @@ func (out *outbox) flush() {
 		out.queue = nil
 		out.mu.Unlock()
 
-		if err := b.writeTo(out.sink, &out.sent); err != nil {
+		var records *gatheringConn
+		if b.size > smallBatch {
+			records = out.records
+		}
+		if err := records.gather(func() error { return b.writeTo(out.sink, &out.sent) }); err != nil {
 			out.conn.Lose(err)
 			return
 		}

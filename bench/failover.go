@@ -18,7 +18,11 @@ const (
 
 // failover times polls on their way from a killed server to another.
 func failover(ctx context.Context, s *settings) (*table, error) {
-	contenders, err := s.among(contender.Retrying, contender.Mixed, contender.Punctual)
+	suited := []string{contender.Mixed, contender.Punctual}
+	if s.contenders != nil { // only on request: when a large session ends, its reads can spin for minutes
+		suited = append(suited, contender.Retrying)
+	}
+	contenders, err := s.among(suited...)
 	if err != nil {
 		return nil, err
 	}
@@ -32,9 +36,6 @@ func failover(ctx context.Context, s *settings) (*table, error) {
 		if polls == failoverPolls {
 			tries = s.tries
 		}
-		contenders := slices.DeleteFunc(slices.Clone(contenders), func(c contender.Contender) bool {
-			return c.Name == contender.Retrying && polls > failoverPolls // its reads spin for minutes when a session that large ends
-		})
 		times, failed := map[string]series{}, map[string]int{}
 		err := takeTurns(tries, contenders, func(name string) error {
 			took, errs, err := failOver(ctx, s, name, polls)

@@ -66,7 +66,7 @@ func TestWake(t *testing.T) {
 }
 
 func TestFailoverLosesNoPoll(t *testing.T) {
-	rows := quickly(t, "-mode", "failover")
+	rows := append(quickly(t, "-mode", "failover"), quickly(t, "-mode", "failover", "-contenders", "retry")...)
 	require.Len(t, rows, 3)
 	for _, row := range rows {
 		assert.Equal(t, "0", row[6], row)

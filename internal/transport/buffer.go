@@ -21,7 +21,7 @@ var (
 )
 
 // filler takes the place that a sync.Pool keeps for one processor alone, where the only large buffer would often be missed.
-type filler struct{}
+var filler = new(Buffer)
 
 // NewBuffer returns an empty buffer.
 func NewBuffer() *Buffer { return buffers.Get().(*Buffer) }
@@ -33,7 +33,7 @@ func (b *Buffer) Free() {
 	case cap(b.Bytes) <= LargeBytes:
 		buffers.Put(b)
 	case cap(b.Bytes) <= maxPooledBytes:
-		largeBuffers.Put(filler{})
+		largeBuffers.Put(filler)
 		largeBuffers.Put(b)
 	}
 }
@@ -44,7 +44,7 @@ func (b *Buffer) Expect(size int) {
 		return
 	}
 	free := largeBuffers.Get()
-	for free == (filler{}) {
+	for free == filler {
 		free = largeBuffers.Get()
 	}
 	if other, ok := free.(*Buffer); ok {

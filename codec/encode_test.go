@@ -2,6 +2,7 @@ package codec
 
 import (
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -118,6 +119,9 @@ func TestAppendDoesNotAllocate(t *testing.T) {
 }
 
 func TestALargeValueIsNotCopiedOverAndOver(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("under the race detector, slices.Grow allocates twice")
+	}
 	row := strings.Repeat("x", 100)
 	named, numbered := map[string]string{}, map[int]string{}
 	for i := range 50_000 {

@@ -12,6 +12,9 @@ import (
 func (c *Call) receive(from time.Time) {
 	a, round := &c.attempt, &c.state.Round
 	until, check := c.replyDue(), c.firstSilenceCheck(from)
+	if a.Wait > 0 && until.Before(from) { // it fell due while its connection was silent
+		until = earlier(from.Add(route.ShortestPause), round.Deadline.End())
+	}
 	err := errStillWaiting
 	c.freshness.park(&a.Result)
 	for errors.Is(err, errStillWaiting) {

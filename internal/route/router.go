@@ -262,12 +262,17 @@ func (r *Router) dropLocked(s *Session) {
 
 func (r *Router) noteEndLocked(s *Session) {
 	r.stopSearchLocked() // it was a move; now any server will do
-	if time.Since(s.since) >= SettledAfter {
-		r.failures = 0
-	}
+	r.forgetFailuresLocked(s)
 	if why := s.Link.Unusable(); errors.Is(why, ErrLost) || errors.Is(why, ErrGoingAway) {
 		r.servers.markFailed(s.Addr)
 		r.backOffLocked()
+	}
+}
+
+// forgetFailuresLocked ends a run of failures, if s lasted long enough.
+func (r *Router) forgetFailuresLocked(s *Session) {
+	if time.Since(s.since) >= SettledAfter {
+		r.failures = 0
 	}
 }
 

@@ -84,7 +84,12 @@ func (r *Router) adopt(s *search, next *Session) (old *Session, adopted bool) {
 func (r *Router) useLocked(next *Session) (old *Session) {
 	r.stopSearchLocked()
 	r.dialAddr, r.dialErr = "", nil
-	old = r.current.Swap(next)
+	if old = r.current.Swap(next); old != nil && old.Link.Unusable() == nil { // a move
+		r.forgetFailuresLocked(old)
+		if !r.servers.isPreferred(old.Addr) {
+			next.awaySince = old.awaySince
+		}
+	}
 	r.workers.Go(next.run)
 	r.wakeLocked(nil)
 	return old

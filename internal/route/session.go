@@ -17,8 +17,9 @@ type Session struct {
 	Link   Link
 	Doubts Doubts
 
-	router *Router
-	since  time.Time
+	router    *Router
+	since     time.Time
+	awaySince time.Time // from the preferred server; other moves do not put off the return
 
 	attempts   atomic.Int32  // in flight
 	streams    atomic.Int32  // that are open
@@ -31,7 +32,8 @@ type Session struct {
 }
 
 func newSession(r *Router, addr string, link Link) *Session {
-	return &Session{Addr: addr, Link: link, router: r, since: time.Now(), used: make(chan struct{}, 1), remote: regionChecks{byRegion: map[string]*regionCheck{}}}
+	now := time.Now()
+	return &Session{Addr: addr, Link: link, router: r, since: now, awaySince: now, used: make(chan struct{}, 1), remote: regionChecks{byRegion: map[string]*regionCheck{}}}
 }
 
 // BeginAttempt counts an attempt in flight. While there is one, the session checks who leads.
@@ -92,7 +94,7 @@ func (s *Session) run() {
 	defer context.AfterFunc(r.ctx, func() { s.Link.Close(rpc.ErrClosed) })()
 	r.workers.Go((&leaderCheck{session: s}).run)
 
-	for r.config.PreferFirst && s.sleep(returnEvery) {
+	for r.config.PreferFirst && s.sleep(returnEvery-time.Since(s.awaySince)%returnEvery) {
 		if !r.servers.isPreferred(s.Addr) {
 			r.returnToPreferred(s)
 		}

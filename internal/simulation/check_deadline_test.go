@@ -86,6 +86,7 @@ func (k *checker) checkTimeout(c *call) {
 // checkWaits checks what each of a poll's requests asked for.
 func (k *checker) checkWaits(c *call) {
 	const rounding = time.Microsecond
+	shortened := 0
 	for _, r := range c.requests {
 		arrived := k.momentOf(r.Time)
 		if k.heldUp(r.Server, arrived) {
@@ -107,18 +108,22 @@ func (k *checker) checkWaits(c *call) {
 			continue
 		}
 		if r.Wait < want && k.learnedFromCuts(r.Wait) {
+			shortened++
 			continue
 		}
 		k.expect(jitterAllowed, c, (r.Wait-want).Abs() <= rounding, "asked for %v with %v left, not %v", r.Wait, remains, want)
 	}
 	if k.quiet(c.at, c.end) && c.refusals == 0 && !k.inDoubt(c) {
 		// Each request leaves at most 1/17 of what remained, and a rival may join the last.
-		most := 2
+		most := 2 + shortened
 		for left := c.wait; left > 16*slack; left /= 17 {
 			most++
 		}
 		if slices.ContainsFunc(k.during(0, c.at)[1:], func(p phase) bool { return !p.sameLeader }) {
 			most++ // a client that was idle learns of the new leader only now
+		}
+		if k.over == overHTTP && k.someServer(0, c.at, health.silent) {
+			most++ // or that its leader checks no longer hang
 		}
 		most += k.groundedCalls(c.at, c.end) // a trial that is served moves the client
 		most += k.returns(c.at, c.end)

@@ -70,11 +70,13 @@ func (k *checker) returnedFrom(c *conn) bool {
 	return c.server != k.addrs[k.first] && k.returns(c.opened, c.closed) > 0
 }
 
-// failedSince is the earliest that the failure behind r can have been. Writes in flight put a retirement off.
+// failedSince is the earliest that the failure behind r can have been. Writes in flight put a retirement off,
+// and so do reads that wait for the next dial (rule 17).
 func (k *checker) failedSince(r retirement) moment {
 	since := r.at
+	dialled := slices.ContainsFunc(k.dials, func(d dial) bool { return r.at-k.trips(2) <= d.at && d.at < r.at })
 	for _, c := range k.calls {
-		if c.kind == write && c.at <= r.at && r.at <= c.end {
+		if (c.kind == write || dialled) && c.at <= r.at && r.at <= c.end {
 			since = min(since, c.at)
 		}
 	}

@@ -41,11 +41,19 @@ func overEach(t *testing.T, test func(*testing.T, transport)) {
 	}
 }
 
+// flagSeeds are those that -seed and -schedules ask for.
+func flagSeeds() (seeds []uint64) {
+	for i := range *schedules {
+		seeds = append(seeds, *firstSeed+i)
+	}
+	return seeds
+}
+
 // simulate runs and checks the schedules that plan makes, and shows each world to see.
-func simulate(t *testing.T, over transport, plan func(seed uint64) schedule, see func(*world)) (tested map[claim]int) {
+func simulate(t *testing.T, over transport, seeds []uint64, plan func(seed uint64) schedule, see func(*world)) (tested map[claim]int) {
 	tested = map[claim]int{}
 	failures := 0
-	for seed := *firstSeed; seed < *firstSeed+*schedules && failures < *mostFailures; seed++ {
+	for _, seed := range seeds {
 		rerun := fmt.Sprintf("go test ./internal/simulation -run '^%s$' -seed %d -schedules 1 -count 100 -failfast", t.Name(), seed)
 		passed := t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			// A bubble that cannot end panics, so name the seed on the way out.
@@ -63,7 +71,9 @@ func simulate(t *testing.T, over transport, plan func(seed uint64) schedule, see
 			})
 		})
 		if !passed {
-			failures++
+			if failures++; failures == *mostFailures {
+				break
+			}
 		}
 	}
 	return tested
@@ -73,7 +83,7 @@ func TestContract(t *testing.T) { overEach(t, testContract) }
 
 func testContract(t *testing.T, over transport) {
 	ran, firstDialled := 0, map[int]bool{}
-	tested := simulate(t, over, newSchedule, func(w *world) {
+	tested := simulate(t, over, flagSeeds(), newSchedule, func(w *world) {
 		ran++
 		if w.servers == 3 && len(w.dials) > 0 {
 			firstDialled[slices.Index(w.addrs, w.dials[0].server)] = true
@@ -92,6 +102,16 @@ func testContract(t *testing.T, over transport) {
 			assert.Positive(t, tested[c], "never put to the test: %v", c)
 		}
 	}
+}
+
+// TestRareCoincidences runs schedules of kinds that a short run is unlikely to have.
+func TestRareCoincidences(t *testing.T) {
+	seeds := []uint64{
+		12871, // a server dies just after the client has returned to it
+		21390, // a silent server speaks again just before T + Grace
+		23117, // a trial moves the client while it waits to return
+	}
+	overEach(t, func(t *testing.T, over transport) { simulate(t, over, seeds, newSchedule, func(*world) {}) })
 }
 
 const writesPerSchedule = 50
@@ -118,7 +138,7 @@ func TestWritesAreHonest(t *testing.T) { overEach(t, testWritesAreHonest) }
 
 func testWritesAreHonest(t *testing.T, over transport) {
 	writes, outcomes := 0, map[string]int{}
-	simulate(t, over, newWriteSchedule, func(w *world) {
+	simulate(t, over, flagSeeds(), newWriteSchedule, func(w *world) {
 		for _, c := range w.calls {
 			writes++
 			outcomes[fmt.Sprintf("%v, landed %d", rpc.OutcomeOf(c.err), len(c.applied))]++

@@ -116,10 +116,15 @@ func (w *world) markFalseAlarms(c *call) {
 	if errors.Is(c.err, rpc.ErrNoLeader) && len(c.applied) > 0 {
 		mark(c.end)
 	}
-	for i := 1; i < len(c.served); i++ {
-		before, s := c.served[i-1], c.served[i]
-		if before.options.AllowStale && s.confirms() && w.indexes[s.version] > w.indexes[before.version] {
-			mark(s.at)
+	var stale []served // since the leader's last answer; a poll that was given up runs again at each write
+	for _, s := range c.served {
+		if s.options.AllowStale {
+			stale = append(stale, s)
+		} else if s.confirms() {
+			if slices.ContainsFunc(stale, func(before served) bool { return w.indexes[s.version] > w.indexes[before.version] }) {
+				mark(s.at)
+			}
+			stale = nil
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 type conn struct {
 	*http.ClientConn
 	socket    *watchedSocket
+	timer     *time.Timer // of the request that it carries
 	idleSince time.Time
 }
 
@@ -114,7 +115,7 @@ func (l *link) openConn(ctx context.Context) (*conn, error) {
 		}
 		return nil, err
 	}
-	c := &conn{socket: &watchedSocket{Conn: raw, monitor: l.Monitor}}
+	c := &conn{socket: &watchedSocket{Conn: raw, monitor: l.Monitor}, timer: time.NewTimer(0)}
 	if c.ClientConn, err = l.speakHTTP(ctx, c.socket); err != nil {
 		c.socket.shut(false)
 		if route.IsPermanent(err) {

@@ -21,8 +21,9 @@ type exchange struct {
 	link      *link // nil once it has ended
 	use       liveness.Request
 	conn      *conn
-	trip      *roundTrip // nil until it is sent
-	giveUpAt  time.Time  // under MaxWait
+	trip      *roundTrip         // nil until it is sent
+	release   context.CancelFunc // of a stream's request
+	giveUpAt  time.Time          // under MaxWait
 	refused   bool
 	noRegion  bool
 	blameless bool
@@ -54,7 +55,11 @@ func (x *exchange) Send(_ context.Context, wait time.Duration, stale bool, _, _ 
 	if err := x.use.BeginSend(x.Region()); err != nil {
 		return err
 	}
-	req := r.original.WithContext(r.original.Context()) // a copy; the header is shared, and only read
+	ctx := context.WithoutCancel(r.original.Context()) // an attempt that is given up closes its connection
+	if r.stream {
+		ctx, x.release = context.WithCancel(r.original.Context())
+	}
+	req := r.original.WithContext(ctx) // a copy; the header is shared, and only read
 	req.URL = x.link.endpoint.url(r.path, r.query(wait, stale))
 	if req.Host == r.original.URL.Host {
 		req.Host = ""
@@ -79,7 +84,8 @@ func (x *exchange) Receive(ctx context.Context, until, limit time.Time) error {
 	if capped {
 		w.Until = x.giveUpAt
 	}
-	timer := time.NewTimer(time.Until(w.Until))
+	timer := x.conn.timer
+	timer.Reset(time.Until(w.Until))
 	defer timer.Stop()
 	for {
 		woken := x.link.nextWake()
@@ -153,7 +159,7 @@ func (x *exchange) Decode(context.Context) (*query.Meta, bool, error) {
 	c.setLastFailure(nil)
 	c.reply, trip.reply.Request = trip.reply, c.request.original
 	if trip.open { // the stream takes over the connection, and keeps the link in use
-		l, conn, use := x.link, x.conn, x.use
+		l, conn, use, release := x.link, x.conn, x.use, x.release
 		use.EndSend(true)
 		conn.socket.setCarriesWrite(false)
 		ctx, cancel := context.WithCancel(l.Context())
@@ -163,7 +169,7 @@ func (x *exchange) Decode(context.Context) (*query.Meta, bool, error) {
 		c.endStream = func() {
 			cancel()
 			l.closeConn(conn, false)
-			trip.release()
+			release()
 			use.End()
 		}
 		x.link = nil
@@ -214,8 +220,8 @@ func (x *exchange) End() {
 	default: // a write's unsent bytes go with the connection (rule 10)
 		x.link.closeConn(x.conn, x.call.request.Kind == rpc.KindWrite)
 	}
-	if x.trip != nil {
-		x.trip.release()
+	if x.release != nil {
+		x.release()
 	}
 	x.use.EndSend(true)
 	x.use.End()

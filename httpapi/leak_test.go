@@ -17,12 +17,14 @@ type lastingContext struct {
 	context.Context
 	done     chan struct{}
 	children atomic.Int32
+	made     atomic.Int32
 }
 
 func (c *lastingContext) Done() <-chan struct{} { return c.done }
 
 func (c *lastingContext) AfterFunc(func()) (stop func() bool) {
 	c.children.Add(1)
+	c.made.Add(1)
 	return sync.OnceValue(func() bool { return c.children.Add(-1) >= 0 })
 }
 
@@ -34,12 +36,12 @@ func TestAFailedAttemptLeavesNothingInTheCallersContext(t *testing.T) {
 			return send(c, w.request(http.MethodGet, "/v1/jobs?index=10&wait=12s", nil).WithContext(ctx))
 		})
 		time.Sleep(6 * time.Second)
-		assert.Positive(t, ctx.children.Load())
 		w.a.kill()
 		assertPunctual(t, 12*time.Second, poll())
 		assert.NoError(t, send(c, w.request(http.MethodGet, "/v1/event/stream", nil).WithContext(ctx)).err)
 
 		synctest.Wait()
+		assert.Positive(t, ctx.made.Load())
 		assert.Zero(t, ctx.children.Load())
 	})
 }

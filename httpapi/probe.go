@@ -48,6 +48,8 @@ func (l *link) keepsProbing() bool { return l.pinger.isOpen() || l.leaderProbe.i
 
 // ask uses the probe's connection, or a new one if that fails.
 func (l *link) ask(ctx context.Context, p *probe, path, query string) (*roundTrip, error) {
+	ctx, release := context.WithCancel(ctx)
+	defer release()
 	for c := p.swap(nil); ; c = nil {
 		var err error
 		fresh := c == nil
@@ -60,7 +62,7 @@ func (l *link) ask(ctx context.Context, p *probe, path, query string) (*roundTri
 		req := (&http.Request{Method: http.MethodGet, URL: l.endpoint.url(path, query), Header: header}).WithContext(ctx)
 		trip := startRoundTrip(c, req, 0, false, maxProbeBytes)
 		<-trip.done
-		if trip.release(); trip.err == nil {
+		if trip.err == nil {
 			if spare := p.swap(c); spare != nil {
 				l.closeConn(spare, false)
 			}

@@ -72,23 +72,33 @@ func errorText(trip *roundTrip) string {
 	return strings.TrimSpace(string(start))
 }
 
+// indexHeaders are spelt as package http keeps them, so that a look-up makes no copy.
+var indexHeaders = []struct{ index, knownLeader string }{
+	{"X-Nomad-Index", "X-Nomad-Knownleader"},
+	{"X-Consul-Index", "X-Consul-Knownleader"},
+}
+
 // metaOf returns the reply's index. One without a usable index counts as a change, so it is returned at once.
 func metaOf(r *request, reply *http.Response) *query.Meta {
 	changed := &query.Meta{Index: max(r.Index+1, 2)}
 	if reply.StatusCode >= http.StatusMultipleChoices && reply.StatusCode != http.StatusNotFound {
 		return changed
 	}
-	for _, product := range []string{"X-Nomad-", "X-Consul-"} {
-		index, err := strconv.ParseUint(reply.Header.Get(product+"Index"), 10, 64)
+	for _, product := range indexHeaders {
+		text := reply.Header.Get(product.index)
+		if text == "" {
+			continue
+		}
+		index, err := strconv.ParseUint(text, 10, 64)
 		switch {
 		case err != nil:
 			continue
 		case r.path == hashIndexPath && index != r.Index:
 			return changed
 		case index == 0 && r.Kind == rpc.KindQuery: // a poll with index 0 would not block (rule 7)
-			reply.Header.Set(product+"Index", "1")
+			reply.Header.Set(product.index, "1")
 		}
-		return &query.Meta{Index: index, KnownLeader: reply.Header.Get(product+"KnownLeader") == "true"}
+		return &query.Meta{Index: index, KnownLeader: reply.Header.Get(product.knownLeader) == "true"}
 	}
 	return changed
 }

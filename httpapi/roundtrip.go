@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,9 +22,6 @@ type roundTrip struct {
 	wait          time.Duration
 	writtenBefore int64
 	hasHeader     atomic.Bool
-	// release must be called. When its RoundTrip fails, an http.ClientConn leaves a child in the
-	// request's context, and a caller's context may last as long as the program.
-	release context.CancelFunc
 
 	done  chan struct{} // the fields below are set before it is closed
 	reply *http.Response
@@ -35,19 +31,17 @@ type roundTrip struct {
 }
 
 // startRoundTrip reads the whole reply, so that one which is cut short can be retried, unless it is a stream.
+// When it fails, an http.ClientConn leaves a child in req's context. So that must not be a caller's, which may last as long as the program.
 func startRoundTrip(c *conn, req *http.Request, wait time.Duration, stream bool, maxBytes int) *roundTrip {
 	t := &roundTrip{conn: c, start: time.Now(), wait: wait, writtenBefore: c.socket.writes(), done: make(chan struct{})}
-	ctx, release := context.WithCancel(req.Context())
-	sent := req.WithContext(ctx)
-	t.release = release
 	go func() {
 		defer close(t.done)
-		if t.reply, t.err = c.RoundTrip(sent); t.err != nil {
+		if t.reply, t.err = c.RoundTrip(req); t.err != nil {
 			return
 		}
 		t.hasHeader.Store(true)
 		if t.open = stream && t.reply.StatusCode < http.StatusBadRequest; !t.open {
-			t.err = t.readBody(maxBytes, sent.Method != http.MethodHead)
+			t.err = t.readBody(maxBytes, req.Method != http.MethodHead)
 		}
 	}()
 	return t

@@ -50,7 +50,9 @@ type agentClient struct {
 }
 
 func connectBare(addrs []string, config *tls.Config) (Client, error) {
-	return agentClient{plainHTTP(config), baseURL(addrs[0], config)}, nil
+	client := plainHTTP(config)
+	client.Transport.(*http.Transport).DisableCompression = false // so that it sends the same headers as httpapi
+	return agentClient{client, baseURL(addrs[0], config)}, nil
 }
 
 func connectHTTPAPI(addrs []string, config *tls.Config) (Client, error) {

@@ -192,6 +192,10 @@ func (d *decoder) fields(p *plan, v reflect.Value, n int) *fieldError {
 			continue
 		}
 		expected = field.next
+		if field.plainString && d.peek() == familyString {
+			v.Field(field.index[0]).SetString(d.text(d.take(d.next())))
+			continue
+		}
 		fv := field.in(v, d.bytes[d.pos] != nilByte)
 		if !fv.IsValid() {
 			d.skip()

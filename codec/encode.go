@@ -202,6 +202,11 @@ func (e *encoder) fields(p *plan, v reflect.Value) *fieldError {
 
 	for i := range fields {
 		field := &fields[i]
+		if field.plainString {
+			sent++
+			e.out = appendString(append(e.out, field.key...), v.Field(field.index[0]).String())
+			continue
+		}
 		fv := field.in(v, false)
 		if field.omitEmpty {
 			empty, err := isEmpty(fv)

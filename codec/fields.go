@@ -17,8 +17,9 @@ type field struct {
 	omitEmpty bool
 	plan      *plan
 
-	next       *field // in sorted order, which is the order in which most peers send them
-	head, mask uint64 // the first 8 bytes of key, or as many as it has
+	plainString bool   // a string that is always sent, and not embedded; most fields are, so they take a short cut
+	next        *field // in sorted order, which is the order in which most peers send them
+	head, mask  uint64 // the first 8 bytes of key, or as many as it has
 }
 
 // A fieldSet holds the fields of a struct, chosen and named by go-msgpack's rules.
@@ -58,6 +59,7 @@ func (drafts planner) fieldsOf(t reflect.Type) fieldSet {
 	link := &s.first
 	for i := range s.sorted {
 		f := &s.sorted[i]
+		f.plainString = f.plan.shape == shapeString && f.plan.coder == coderPlan && len(f.index) == 1 && !f.omitEmpty
 		if slot := s.slot([]byte(f.name)); *slot == nil {
 			*slot, *link, link = f, f, &f.next
 		}

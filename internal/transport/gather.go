@@ -18,11 +18,8 @@ type gatheringConn struct {
 	held *[]byte    // nil except during gather
 }
 
-// gather runs write, and joins the records that it makes. A nil c only runs it.
+// gather runs write, and joins the records that it makes.
 func (c *gatheringConn) gather(write func() error) error {
-	if c == nil {
-		return write()
-	}
 	c.mu.Lock()
 	c.held = gathered.Get().(*[]byte)
 	c.mu.Unlock()

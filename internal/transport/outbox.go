@@ -122,11 +122,7 @@ func (out *outbox) flush() {
 		out.queue = nil
 		out.mu.Unlock()
 
-		var records *gatheringConn
-		if b.size > smallBatch {
-			records = out.records
-		}
-		if err := records.gather(func() error { return b.writeTo(out.sink, &out.sent) }); err != nil {
+		if err := out.write(b); err != nil {
 			out.conn.Lose(err)
 			return
 		}
@@ -134,4 +130,11 @@ func (out *outbox) flush() {
 		out.offerRoom()
 		b.free()
 	}
+}
+
+func (out *outbox) write(b *batch) error {
+	if out.records == nil || b.size <= smallBatch {
+		return b.writeTo(out.sink, &out.sent)
+	}
+	return out.records.gather(func() error { return b.writeTo(out.sink, &out.sent) })
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +10,7 @@ import (
 	"github.com/punctual/punctual/bench/internal/worker"
 	"github.com/punctual/punctual/bench/internal/workload"
 	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/internal/rig/observe"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -20,7 +19,7 @@ import (
 const maxAllocationsPerCall = 5
 
 func TestAllocationsPerCall(t *testing.T) {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if observe.UnderRaceDetector() {
 		t.Skip("the race detector allocates, and makes pools drop what they hold")
 	}
 	get := rpc.Query[workload.Request, workload.Reply]("Store.Get")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/internal/header"
+	"github.com/punctual/punctual/internal/rig/observe"
 	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
@@ -57,7 +58,7 @@ func TestABadReplyFailsItsOwnCallOnly(t *testing.T) {
 				neighbour := background(t.Context(), c, get, rawPoll)
 
 				var r result[getReply]
-				allocated := wiretest.Allocated(func() { r = timed(t.Context(), c, get, getRequest{AuthToken: "bad"}) })
+				allocated := observe.Allocated(func() { r = timed(t.Context(), c, get, getRequest{AuthToken: "bad"}) })
 
 				assert.ErrorIs(t, r.err, bad.want)
 				assert.ErrorContains(t, r.err, bad.names)
@@ -173,7 +174,7 @@ func TestLateRepliesToAbandonedPollsAreDropped(t *testing.T) {
 			delivered.Add(1)
 		})
 		c := dialling(t, server.Listener)
-		before := wiretest.LiveBytes()
+		before := observe.LiveBytes()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		together(ctx, 200, c, rawPoll)()
@@ -182,7 +183,7 @@ func TestLateRepliesToAbandonedPollsAreDropped(t *testing.T) {
 		synctest.Wait()
 		assert.EqualValues(t, 200, delivered.Load())
 		assert.Zero(t, server.streams.Load())
-		assert.Less(t, wiretest.LiveBytes()-before, int64(10<<20))
+		assert.Less(t, observe.LiveBytes()-before, int64(10<<20))
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/internal/rig/wiretest"
+	"github.com/punctual/punctual/internal/rig/observe"
 	"github.com/punctual/punctual/internal/transport"
 )
 
@@ -62,7 +62,7 @@ func TestAHundredThousandCancelledPollsLeaveLittleBehind(t *testing.T) {
 				}
 				goroutines, held = append(goroutines, runtime.NumGoroutine()), append(held, int(server.streams.Load()))
 				if i%25 == 1 {
-					memory = append(memory, wiretest.LiveBytes())
+					memory = append(memory, observe.LiveBytes())
 				}
 			}
 

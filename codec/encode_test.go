@@ -2,7 +2,6 @@ package codec
 
 import (
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +10,8 @@ import (
 	msgpack "github.com/hashicorp/go-msgpack/v2/codec"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/punctual/punctual/internal/rig/observe"
 )
 
 // writes is a Selfer that writes Values, then panics if Panic is set.
@@ -119,7 +120,7 @@ func TestAppendDoesNotAllocate(t *testing.T) {
 }
 
 func TestALargeValueIsNotCopiedOverAndOver(t *testing.T) {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if observe.UnderRaceDetector() {
 		t.Skip("under the race detector, slices.Grow allocates twice")
 	}
 	row := strings.Repeat("x", 100)

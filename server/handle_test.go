@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/internal/rig/wiretest"
+	"github.com/punctual/punctual/internal/rig/observe"
 	"github.com/punctual/punctual/rpc"
 	"github.com/punctual/punctual/server"
 )
@@ -109,7 +109,7 @@ func TestAReplyAllocatesByItsOwnSize(t *testing.T) {
 		c, list := f.client(), rpc.Read[echoRequest, []string]("Test.Rows")
 		require.NoError(t, <-background(t.Context(), c, list, echoRequest{Text: "all"}))
 
-		assert.Less(t, wiretest.Allocated(func() {
+		assert.Less(t, observe.Allocated(func() {
 			assert.NoError(t, <-background(t.Context(), c, list, echoRequest{}))
 		}), int64(1<<20))
 	})

@@ -18,7 +18,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/internal/header"
-	"github.com/punctual/punctual/internal/rig/wiretest"
+	"github.com/punctual/punctual/internal/rig/observe"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 	"github.com/punctual/punctual/server"
@@ -73,7 +73,7 @@ func TestBadBytesFailTheirOwnCallAtOnce(t *testing.T) {
 				require.NoError(t, err)
 
 				var answer string
-				assert.Less(t, wiretest.Allocated(func() { answer = exchange(t, bad, c.parts...) }), int64(4<<20))
+				assert.Less(t, observe.Allocated(func() { answer = exchange(t, bad, c.parts...) }), int64(4<<20))
 
 				assert.Contains(t, answer, c.want)
 				assert.Zero(t, time.Since(start))

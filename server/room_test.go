@@ -15,6 +15,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
+	"github.com/punctual/punctual/internal/rig/observe"
 	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/server"
@@ -124,13 +125,13 @@ func TestAnIdleConnectionKeepsNoLargeBuffer(t *testing.T) {
 		for range clients {
 			v.park(1, reading)
 		}
-		before := wiretest.LiveBytes()
+		before := observe.LiveBytes()
 
 		v.index.Next()
 		v.calls.Wait()
 		time.Sleep(45 * time.Second) // for the server's ping, which is the next thing that is read
 
-		assert.Less(t, (wiretest.LiveBytes()-before)/clients, int64(16<<10), "for both ends")
+		assert.Less(t, (observe.LiveBytes()-before)/clients, int64(16<<10), "for both ends")
 	})
 }
 

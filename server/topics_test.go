@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/internal/rig/wiretest"
+	"github.com/punctual/punctual/internal/rig/observe"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 	"github.com/punctual/punctual/server"
@@ -194,11 +194,11 @@ func TestTopicsPassOnARefusalAndNeedAnIndex(t *testing.T) {
 
 func TestTopicsKeepNoKeyWithoutAPoll(t *testing.T) {
 	withTopics(t, func(t *testing.T, k *keyed) {
-		before := wiretest.LiveBytes()
+		before := observe.LiveBytes()
 		for i := range 200 {
 			_, err := client.Call(t.Context(), k.client, getKey, keyRequest{Key: strings.Repeat("k", 50_000+i)})
 			require.NoError(t, err)
 		}
-		assert.Less(t, wiretest.LiveBytes()-before, int64(3<<20))
+		assert.Less(t, observe.LiveBytes()-before, int64(3<<20))
 	})
 }

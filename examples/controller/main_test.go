@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -21,33 +20,16 @@ import (
 	"github.com/punctual/punctual/clustertest"
 	"github.com/punctual/punctual/credentials"
 	"github.com/punctual/punctual/internal/rig/localcluster"
+	"github.com/punctual/punctual/internal/rig/observe"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/rpc"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// output is safe to read while the controller writes it.
-type output struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buf.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buf.String()
-}
-
 func TestDemonstration(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var out output
+		var out observe.Output
 
 		require.NoError(t, demonstrate(t.Context(), controller{log: log.New(&out, "", 0)}))
 
@@ -96,7 +78,7 @@ func TestOnARealServer(t *testing.T) {
 	defer admin.Close()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	var out output
+	var out observe.Output
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(t.Context())

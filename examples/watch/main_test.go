@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/punctual/punctual/clustertest"
 	"github.com/punctual/punctual/consul"
+	"github.com/punctual/punctual/internal/rig/observe"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/rpc"
 )
@@ -37,23 +37,11 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// output is safe to read while the command writes it.
-type output struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buf.Write(p)
-}
+type output struct{ observe.Output }
 
 // String leaves out the time that starts each line.
 func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d `).ReplaceAllString(o.buf.String(), "")
+	return regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d `).ReplaceAllString(o.Output.String(), "")
 }
 
 func command(ctx context.Context, args ...string) (status int, stdout, stderr string) {

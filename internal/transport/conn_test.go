@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/internal/liveness"
+	"github.com/punctual/punctual/internal/rig/observe"
 	"github.com/punctual/punctual/internal/rig/wiretest"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
@@ -150,7 +151,7 @@ func TestFloodsOfPingsAndStreamsCostNothingLasting(t *testing.T) {
 			flood = frame{kind: kindPing, flags: flagSYN, length: i}.append(flood)
 			flood = append(frame{kind: kindData, flags: flagSYN, stream: 2 * i, length: 1}.append(flood), 0)
 		}
-		goroutines, memory := runtime.NumGoroutine(), wiretest.LiveBytes()
+		goroutines, memory := runtime.NumGoroutine(), observe.LiveBytes()
 		var first frame
 		c := connect(t, keepAlive, func(p peer) {
 			first, _, _ = p.read()
@@ -165,7 +166,7 @@ func TestFloodsOfPingsAndStreamsCostNothingLasting(t *testing.T) {
 		assert.NoError(t, c.Err())
 		assert.Zero(t, c.session.NumStreams())
 		assert.Less(t, runtime.NumGoroutine()-goroutines, 10)
-		assert.Less(t, wiretest.LiveBytes()-memory, int64(2<<20))
+		assert.Less(t, observe.LiveBytes()-memory, int64(2<<20))
 	})
 }
 

@@ -1,6 +1,11 @@
-package wiretest
+// Package observe lets a test see what the code under test allocates and prints.
+package observe
 
-import "runtime"
+import (
+	"runtime"
+	"runtime/debug"
+	"slices"
+)
 
 // LiveBytes is the heap and the stacks that are in use after a collection.
 func LiveBytes() int64 {
@@ -18,4 +23,10 @@ func Allocated(f func()) int64 {
 	f()
 	runtime.ReadMemStats(&after)
 	return int64(after.TotalAlloc - before.TotalAlloc)
+}
+
+// UnderRaceDetector reports whether the program was built with -race, which changes what it allocates.
+func UnderRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

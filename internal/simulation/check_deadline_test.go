@@ -103,12 +103,15 @@ func (k *checker) checkWaits(c *call) {
 		}
 		k.expect(waitRemains, c, r.Wait <= remains, "asked for %v with %v left", r.Wait, remains)
 		want := min(remains, (remains+slack)*16/17)
+		learned := r.Wait < want && k.learnedFromCuts(r.Wait)
+		if learned {
+			shortened++
+		}
 		if c.deadlineAfter > 0 && c.contextEnd()-sent < want {
 			k.expect(contextCaps, c, r.Wait <= max(c.contextEnd()-sent, 1), "asked for %v with %v left", r.Wait, c.contextEnd()-sent)
 			continue
 		}
-		if r.Wait < want && k.learnedFromCuts(r.Wait) {
-			shortened++
+		if learned {
 			continue
 		}
 		k.expect(jitterAllowed, c, (r.Wait-want).Abs() <= rounding, "asked for %v with %v left, not %v", r.Wait, remains, want)

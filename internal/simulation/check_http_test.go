@@ -51,8 +51,10 @@ func (k *checker) openAt(t moment) (n int) {
 
 // isReturn reports whether d goes back to the first server from another. Over RPC none does.
 func (k *checker) isReturn(d dial) bool {
-	return k.over == overHTTP && d.server == k.addrs[k.first] &&
-		slices.ContainsFunc(k.addrs, func(other string) bool { return other != d.server && k.connectedTo(other, d.at) })
+	connected := func(other string) bool { return other != d.server && k.connectedTo(other, d.at) }
+	// A server that is not in use may have hung up on every connection.
+	leaves := func(l departure) bool { return l.server != d.server && d.at <= l.at && l.at <= d.at+k.trips(2) }
+	return k.over == overHTTP && d.server == k.addrs[k.first] && (slices.ContainsFunc(k.addrs, connected) || slices.ContainsFunc(k.left, leaves))
 }
 
 // returns counts the returns that could have moved the client between two moments.

@@ -119,7 +119,9 @@ func (s *Stream) refuse() {
 // dropped as it comes: otherwise yamux would keep it, and the peer would stall.
 func (s *Stream) Close() {
 	s.in.free()
-	s.mux.Close()
+	if s.conn.Err() == nil { // each of thousands of polls would wait its turn to send a frame to nobody
+		s.mux.Close()
+	}
 	s.mark(closedHere)
 	s.discard()
 }

@@ -87,12 +87,13 @@ func TestAbandonedWritesUnderRealPacketLoss(t *testing.T) {
 	writes.Wait()
 	time.Sleep(3 * time.Second)
 	require.Empty(t, w.values.Get(), "nothing crosses the partition")
-	command(t, "nft", "delete table inet cut")
+	// The server's data stays cut off: a late byte of it would reset a closed socket, and so save its write from landing.
+	command(t, "nft", "flush chain inet cut in; add rule inet cut in tcp sport "+port+" tcp flags & psh == psh drop")
 
 	landed := func(kind string) int { return strings.Count(strings.Join(w.values.Get(), " "), kind) }
 	// The kernel sends all that it still holds on one schedule, so the control shows how long to wait.
-	// A write can also be lost, if a late byte from the server reaches its closed socket first.
-	for end := time.Now().Add(20 * time.Second); landed("control") < unknown["control"] && time.Now().Before(end); {
+	waiting := func(kind string) bool { return landed(kind) < unknown[kind] }
+	for end := time.Now().Add(20 * time.Second); (waiting("control") || waiting("proxied")) && time.Now().Before(end); {
 		time.Sleep(50 * time.Millisecond)
 	}
 	time.Sleep(time.Second)

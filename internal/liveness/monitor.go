@@ -185,45 +185,6 @@ func (m *Monitor) endWrite(received bool) {
 	m.givenUp = m.givenUp || !received && m.pinged != nil
 }
 
-// ping returns a channel that is closed when the peer answers a ping: the one in
-// flight, unless a fresh one is asked for. Until then the link is in use.
-// The answer to a fresh one shows that the peer has received all that was sent before it on the same socket.
-func (m *Monitor) ping(fresh bool) <-chan struct{} {
-	m.mu.Lock()
-	if m.pinged == nil {
-		m.pinged, m.pingedAt, fresh = make(chan struct{}), m.Age(), true
-	}
-	if fresh {
-		m.lastPing++
-	}
-	id, answered := m.lastPing, m.pinged
-	m.mu.Unlock()
-	if fresh {
-		m.config.Ping(id)
-	}
-	return answered
-}
-
-// Pong records the answer to a ping.
-func (m *Monitor) Pong(id uint32) {
-	m.mu.Lock()
-	if id != m.lastPing || m.pinged == nil {
-		m.mu.Unlock()
-		return
-	}
-	close(m.pinged)
-	now := m.Age()
-	again := m.flow.notePong(now, now-m.pingedAt)
-	m.pinged, m.givenUp = nil, false
-	if again { // in one step, so that the link never looks free in between
-		m.pinged, m.pingedAt = make(chan struct{}), now
-	}
-	m.mu.Unlock()
-	if again {
-		m.ping(true)
-	}
-}
-
 // notify signals on a channel with room for one, without waiting.
 func notify(signal chan struct{}) {
 	select {

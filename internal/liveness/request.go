@@ -3,7 +3,6 @@ package liveness
 import (
 	"context"
 	"maps"
-	"time"
 
 	"github.com/punctual/punctual/internal/route"
 )
@@ -61,26 +60,6 @@ func (r *Request) Begin(ctx context.Context, m *Monitor, mode Mode, w *Wait) err
 	}
 	r.recalls = m.recalls.Load()
 	return err
-}
-
-// Ping returns nil once the peer has answered a new ping.
-func (m *Monitor) Ping(ctx context.Context) error {
-	return m.awaitPong(ctx, m.ping(true), time.Now().Add(m.config.KeepAlive))
-}
-
-func (m *Monitor) awaitPong(ctx context.Context, answered <-chan struct{}, until time.Time) error {
-	timer := time.NewTimer(time.Until(until))
-	defer timer.Stop()
-	select {
-	case <-answered:
-		return nil
-	case <-m.Trouble():
-		return m.WhyTrouble()
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return route.ErrOverdue
-	}
 }
 
 // BeginSend comes before the request's first byte. A recall for the region will end the request.

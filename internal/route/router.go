@@ -27,7 +27,7 @@ type Router struct {
 	current atomic.Pointer[Session] // stored under mu
 	wakeup  atomic.Pointer[Wakeup]  // stored under mu
 
-	mu        sync.Mutex // taken only in this file, and before the server list's
+	mu        sync.Mutex // taken only in the router*.go files, and before the server list's
 	search    *search
 	waiters   int
 	failures  int       // passes over the servers, and short-lived connections, in a row
@@ -141,22 +141,6 @@ func (r *Router) LastDial() (addr string, err error) {
 	return r.dialAddr, r.dialErr
 }
 
-// Leave looks for a better server than that of s, and reports whether a search is
-// under way (rule 13). Moves are rate-limited; callers ask again.
-func (r *Router) Leave(s *Session, reason string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.current.Load() != s || r.search != nil && !r.search.isTrial() {
-		return true
-	}
-	if !r.HasChoice() || !r.moves.allow(time.Now(), r.config.Backoff) {
-		return false
-	}
-	r.stopSearchLocked()
-	r.startSearchLocked(&move{from: s, reason: reason})
-	return true
-}
-
 // HasChoice reports whether there may be more than one server.
 func (r *Router) HasChoice() bool { return r.servers.mayHaveSeveral() }
 
@@ -176,30 +160,6 @@ func (r *Router) revive(s *Session) {
 		r.stopSearchLocked()
 		r.dialAddr, r.dialErr = "", nil
 		r.wakeLocked(nil)
-	}
-}
-
-func (r *Router) noteSickLocked(s *Session) {
-	if r.servers.isPreferred(s.Addr) {
-		r.returns.noteSick(time.Now())
-	}
-}
-
-// returnToPreferred moves from s if the preferred server names a leader.
-func (r *Router) returnToPreferred(s *Session) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.Ready() == s && r.search == nil && !time.Now().Before(r.returns.next) {
-		r.startSearchLocked(&move{from: s, reason: reasonReturn, voluntary: true})
-	}
-}
-
-// pickAgain picks a server at random, which may be that of s.
-func (r *Router) pickAgain(s *Session) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.current.Load() == s && r.search == nil {
-		r.startSearchLocked(&move{from: s, reason: reasonRebalance, voluntary: true})
 	}
 }
 

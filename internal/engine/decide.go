@@ -33,6 +33,9 @@ func Decide(s *State, r *Result, now time.Time) Step {
 }
 
 func afterAnswer(s *State, r *Result, now time.Time) Step {
+	if r.usedItsWait(now) { // rule 6: the next failure is a first one again
+		s.Failures = 0
+	}
 	s.Rereading = s.Request.Reread && r.Wait > 0 && r.Index > s.Request.Index
 	switch meetsGoal := s.meetsGoal(r, now); {
 	case s.Request.Kind != rpc.KindQuery:

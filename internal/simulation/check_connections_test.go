@@ -54,9 +54,11 @@ func (k *checker) checkConnections() {
 	}
 
 	// The limit is on top of the most calls that were in flight at once.
-	// A sick server parks none of them.
-	if n := len(k.cluster.Requests(crowdMethod)); n > maxAbandoned+3*waveSize && !k.someServer(k.crowdAt, k.crowdAt+waves*waveLength, health.grey) {
-		dialled := slices.ContainsFunc(k.dials, func(d dial) bool { return d.at > k.crowdAt+waveLength && d.at < k.crowdAt+waves*waveLength })
+	// A sick server parks none of them, and a restore releases them.
+	end := k.crowdAt + waves*waveLength
+	released := func(p phase) bool { return p.cause == restore || p.count(health.grey) > 0 }
+	if n := len(k.cluster.Requests(crowdMethod)); n > maxAbandoned+3*waveSize && !slices.ContainsFunc(k.during(k.crowdAt, end), released) {
+		dialled := slices.ContainsFunc(k.dials, func(d dial) bool { return d.at > k.crowdAt+waveLength && d.at < end })
 		k.expect(shedsPolls, nil, dialled, "%d on one connection", n)
 	}
 }

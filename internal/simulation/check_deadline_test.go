@@ -163,7 +163,7 @@ func (k *checker) checkDeadline(c *call) {
 		}
 	}
 
-	needs, allowed := need(anyLeader), slack+k.trips(1)
+	needs, allowed := need(anyLeader), slack+k.trips(1+k.returns(t, c.end))
 	switch {
 	case k.inDoubt(c):
 		allowed += k.trips(1) // for the leader's word

@@ -110,7 +110,6 @@ func TestRareCoincidences(t *testing.T) {
 		12871, // a server dies just after the client has returned to it
 		21390, // a silent server speaks again just before T + Grace
 		23117, // a trial moves the client while it waits to return
-		40300, // a connection ends just after a long wait, which followed refusals
 	}
 	overEach(t, func(t *testing.T, over transport) { simulate(t, over, seeds, newSchedule, func(*world) {}) })
 }

@@ -88,7 +88,7 @@ func TestDecide(t *testing.T) {
 		{name: "2: and not before", state: poll(), result: answer(10, minute), after: minute - 1, action: Retry},
 		{name: "2: a watch takes a capped wait", state: poll(asWatch), result: answer(10, minute), after: time.Second, action: Return},
 		{name: "3: a wait that was used ends a run of failures", state: poll(failedBefore), result: answer(10, minute), after: time.Second, action: Retry},
-		{name: "6: so does one that the leader must confirm", state: poll(failedBefore), result: answer(7, minute), after: time.Second, action: Retry, cause: io.ErrNoProgress},
+		{name: "6: so does one that the leader must confirm", state: poll(failedBefore), result: answer(7, minute), after: time.Second, action: Retry, confirming: true, cause: io.ErrNoProgress},
 		{name: "3: a server that did not block", state: poll(), result: answer(10, minute), action: Pause, failures: 2, cause: errDidNotBlock},
 		{name: "3: also under a watch", state: poll(asWatch), result: answer(10, minute), action: Pause, failures: 2, cause: errDidNotBlock},
 		{name: "4: overdue", state: poll(), result: failure(Overdue, route.ErrOverdue), action: Retry},

@@ -274,8 +274,8 @@ func (w *world) broken(server string, from, to moment) bool {
 
 // heldUp reports whether a fault could have delayed bytes that server read at t.
 func (w *world) heldUp(server string, t moment) bool {
-	return slices.ContainsFunc(w.during(t-w.roundTrip(), t), func(p phase) bool {
-		h := w.healthOf(server, p)
-		return h.silent() || h.slow
-	})
+	const slowRequest = 10 * time.Millisecond // one that is on a slow link when it heals arrives no sooner for that
+	silent := func(p phase) bool { return w.healthOf(server, p).silent() }
+	slow := func(p phase) bool { return w.healthOf(server, p).slow }
+	return slices.ContainsFunc(w.during(t-w.roundTrip(), t), silent) || slices.ContainsFunc(w.during(t-w.roundTrip()-slowRequest, t), slow)
 }

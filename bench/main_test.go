@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/punctual/punctual/bench/internal/worker"
 	"github.com/punctual/punctual/internal/rig/localcluster"
+	"github.com/punctual/punctual/internal/rig/observe"
 )
 
 func TestMain(m *testing.M) {
@@ -51,6 +54,18 @@ func TestCompareHasEveryRowAndContender(t *testing.T) {
 	for _, row := range rows {
 		assert.Equal(t, 5, strings.Count(strings.Join(row, " "), "×)"), row)
 	}
+}
+
+// A few more bytes in a frame beneath a parked poll double its stack, which takes this ratio to 0.75.
+func TestAParkedPollKeepsASmallStack(t *testing.T) {
+	if observe.UnderRaceDetector() || runtime.GOARCH != "amd64" {
+		t.Skip("frames have other sizes here")
+	}
+	var ratio float64
+	row := quickly(t, "-rows", "memory", "-contenders", "incumbent,punctual", "-polls", "4000")[0]
+	_, err := fmt.Sscanf(row[2][strings.Index(row[2], "("):], "(%f", &ratio)
+	require.NoError(t, err, row)
+	assert.Less(t, ratio, 0.6, row)
 }
 
 func TestFanout(t *testing.T) { assert.Len(t, quickly(t, "-mode", "fanout", "-polls", "20"), 4) }

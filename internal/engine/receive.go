@@ -11,10 +11,7 @@ import (
 // receive waits for the reply. From is when the wait began.
 func (c *Call) receive(from time.Time) {
 	a, round := &c.attempt, &c.state.Round
-	until, check := c.replyDue(), c.firstSilenceCheck(from)
-	if a.Wait > 0 && until.Before(from) { // it fell due while its connection was silent
-		until = earlier(from.Add(route.ShortestPause), round.Deadline.End())
-	}
+	until, check := c.replyDue(from), c.firstSilenceCheck(from)
 	err := errStillWaiting
 	c.freshness.park(&a.Result)
 	for errors.Is(err, errStillWaiting) {
@@ -39,10 +36,12 @@ func (c *Call) receive(from time.Time) {
 }
 
 // replyDue is when the latest attempt is overdue.
-func (c *Call) replyDue() time.Time {
+func (c *Call) replyDue(from time.Time) time.Time {
 	a, round := &c.attempt, &c.state.Round
 	due := round.Deadline.End()
 	switch patient := a.SentAt.Add(round.Patience); {
+	case a.Wait > 0 && round.Deadline.Overdue().Before(from): // it fell due while its connection was silent
+		return earlier(from.Add(route.ShortestPause), due)
 	case a.Wait > 0:
 		return round.Deadline.Overdue()
 	case patient.After(due): // also if a busy link held the request up until now

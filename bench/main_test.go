@@ -61,9 +61,9 @@ func TestAParkedPollKeepsASmallStack(t *testing.T) {
 	if observe.UnderRaceDetector() || runtime.GOARCH != "amd64" {
 		t.Skip("frames have other sizes here")
 	}
-	var ratio float64
+	var kib, ratio float64
 	row := quickly(t, "-rows", "memory", "-contenders", "incumbent,punctual", "-polls", "4000")[0]
-	_, err := fmt.Sscanf(row[2][strings.Index(row[2], "("):], "(%f", &ratio)
+	_, err := fmt.Sscanf(row[2], "%f (%f", &kib, &ratio)
 	require.NoError(t, err, row)
 	assert.Less(t, ratio, 0.6, row)
 }

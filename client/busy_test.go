@@ -24,12 +24,17 @@ const (
 
 var bulk = rpc.Query[getRequest, getReply]("Log.Bulk")
 
+// serve has the method answer with size bytes.
+func (w *world) serve(method rpc.Method[getRequest, getReply], size int) {
+	values := []string{strings.Repeat("x", size)}
+	clustertest.HandleQuery(w.values, method, func([]string, *getRequest) (*getReply, error) { return &getReply{Values: values}, nil })
+}
+
 // onSlowLink runs test with a client whose link has the bandwidth, and on which bulk answers with
 // size bytes. The client must use one connection throughout.
 func onSlowLink(t *testing.T, bandwidth, size int, test func(*testing.T, *world, *client.Client)) {
 	inWorld(t, func(t *testing.T, w *world) {
-		large := []string{strings.Repeat("x", size)}
-		clustertest.HandleQuery(w.values, bulk, func([]string, *getRequest) (*getReply, error) { return &getReply{Values: large}, nil })
+		w.serve(bulk, size)
 		c := w.clientOn(w.Leader())
 		w.Throttle(bandwidth)
 
@@ -82,19 +87,43 @@ func TestWatchesOnASlowLinkGetTheirStateAsFastAsItAllows(t *testing.T) {
 	}
 }
 
+// pollTogether makes 20 polls of half a second. None may fail, or need a second attempt.
+func pollTogether(t *testing.T, w *world, c *client.Client) {
+	var polls []func() result[getReply]
+	for range 20 {
+		polls = append(polls, background(t.Context(), c, bulk, w.pollFor(500*time.Millisecond)))
+	}
+	for _, wait := range polls {
+		require.NoError(t, wait().err)
+	}
+	assert.Equal(t, 20, len(w.Requests(bulk)))
+}
+
 func TestPollsThatFallDueTogetherShareALink(t *testing.T) {
 	for range 5 { // the server's jitter decides the order
-		onSlowLink(t, 10*mbit, mib, func(t *testing.T, w *world, c *client.Client) {
-			var polls []func() result[getReply]
-			for range 20 {
-				polls = append(polls, background(t.Context(), c, bulk, w.pollFor(500*time.Millisecond)))
-			}
-			for _, wait := range polls {
-				require.NoError(t, wait().err)
-			}
-			assert.Len(t, w.Requests(bulk), 20, "none was hedged")
-		})
+		onSlowLink(t, 10*mbit, mib, pollTogether)
 	}
+}
+
+func TestAPingFromBeforeABurstDoesNotShowThatTheLinkIsFree(t *testing.T) {
+	onSlowLink(t, 10*mbit, 200*kib, func(t *testing.T, w *world, c *client.Client) {
+		medium := rpc.Query[getRequest, getReply]("Log.Medium") // worth a ping, which it does not hold up
+		w.serve(medium, 10*kib)
+		time.AfterFunc(470*time.Millisecond, func() { background(t.Context(), c, medium, getRequest{}) })
+
+		pollTogether(t, w, c)
+	})
+}
+
+func TestSlackAboveTheRoundTripLetsABurstBeSeenInTime(t *testing.T) {
+	inWorldOf(t, clustertest.Config{Latency: 40 * time.Millisecond}, func(t *testing.T, w *world) {
+		w.add("first")
+		w.serve(bulk, 200*kib)
+		c := w.clientOn(w.Leader(), func(c *client.Config) { c.Slack = 200 * time.Millisecond })
+		w.Throttle(10 * mbit)
+
+		pollTogether(t, w, c)
+	})
 }
 
 func TestAFrameThatWaitsForItsTurnIsNotGivenUp(t *testing.T) {

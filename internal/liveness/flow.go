@@ -19,7 +19,8 @@ type flow struct {
 	lastDataAt time.Duration
 	runBytes   int
 	probedAt   int           // runBytes at the last ping
-	nextProbe  time.Duration // leaves a gap after a prompt answer, in which waits can end
+	freeAt     time.Duration // when the last ping that got a prompt answer was sent
+	nextProbe  time.Duration // leaves a gap after that answer, in which the link counts as free
 }
 
 // noteData counts bytes of replies, and reports whether a ping is due.
@@ -40,11 +41,53 @@ func (f *flow) notePong(now, took time.Duration) (heldUp bool) {
 	f.roundTrip = min(f.roundTrip, took)
 	prompt := 2*f.roundTrip + promptMargin
 	if heldUp = took > prompt && f.running(now); !heldUp {
-		f.nextProbe, f.runStart = now+prompt, now
+		f.freeAt, f.nextProbe, f.runStart = now-took, now+prompt, now
 	}
 	return heldUp
 }
 
+// busy reports whether a ping, if one is in flight, is waiting behind replies.
+func (f *flow) busy(now time.Duration) bool { return f.running(now) && now >= f.nextProbe }
+
+// mayHaveFilled reports whether the link counts as free only because of a ping from before the given time.
+func (f *flow) mayHaveFilled(now, since time.Duration) bool {
+	return f.running(now) && now < f.nextProbe && f.freeAt < since
+}
+
 func (f *flow) running(now time.Duration) bool {
 	return f.runBytes >= f.bulkBytes && now-f.lastDataAt <= flowGap
+}
+
+// NoteData counts the bytes of replies that have arrived or are on their way.
+func (m *Monitor) NoteData(n int) {
+	m.mu.Lock()
+	probe := m.flow.noteData(time.Duration(m.lastReadAt.Load()), n)
+	m.mu.Unlock()
+	if probe {
+		m.ping(false)
+	}
+}
+
+// Busy reports whether the answer to a ping is waiting behind replies (rule 15).
+func (m *Monitor) Busy() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.pinged != nil && m.flow.busy(m.Age())
+}
+
+// holdUp is how much longer to wait for a reply that fell due at the given age: 0, unless it may be
+// behind others. A burst can begin just after a prompt answer, so only a later ping rules that out.
+func (m *Monitor) holdUp(due time.Duration) time.Duration {
+	m.mu.Lock()
+	now := m.Age()
+	busyFor, busy, unsure := now-m.flow.runStart, m.pinged != nil && m.flow.busy(now), m.flow.mayHaveFilled(now, due)
+	m.mu.Unlock()
+	switch {
+	case busy:
+		return min(max(busyFor/2, shortestExtension), longestExtension)
+	case unsure:
+		m.ping(false)
+		return shortestExtension
+	}
+	return 0
 }

@@ -104,29 +104,6 @@ func (m *Monitor) NoteRead() {
 	}
 }
 
-// NoteData counts the bytes of replies that have arrived or are on their way.
-func (m *Monitor) NoteData(n int) {
-	m.mu.Lock()
-	probe := m.flow.noteData(time.Duration(m.lastReadAt.Load()), n)
-	m.mu.Unlock()
-	if probe {
-		m.ping(false)
-	}
-}
-
-// Busy reports whether the answer to a ping is waiting behind replies (rule 15).
-func (m *Monitor) Busy() bool {
-	_, busy := m.busyFor()
-	return busy
-}
-
-func (m *Monitor) busyFor() (time.Duration, bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	now := m.Age()
-	return now - m.flow.runStart, m.pinged != nil && m.flow.running(now)
-}
-
 // silence is how long ago the last byte was received.
 func (m *Monitor) silence() time.Duration { return m.Age() - time.Duration(m.lastReadAt.Load()) }
 

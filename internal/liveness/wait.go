@@ -1,6 +1,7 @@
 package liveness
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/punctual/punctual/internal/route"
@@ -17,8 +18,9 @@ const (
 // Wait is the time that a request gives the server. Time for which the server is not to blame is added to it.
 type Wait struct {
 	Until    time.Time
-	Limit    time.Time // of extensions for a busy link; zero for none
-	caughtUp bool      // the last extension was for reading what arrived during a pause
+	Limit    time.Time     // of extensions for a busy link; zero for none
+	due      time.Duration // the link's age when Until first passed
+	caughtUp bool          // the last extension was for reading what arrived during a pause
 	paused   bool
 }
 
@@ -30,9 +32,12 @@ func (w *Wait) Extend(m *Monitor) error {
 		w.paused = w.paused || late > route.ShortestPause
 		return nil
 	}
-	if busyFor, busy := m.busyFor(); busy && (w.Limit.IsZero() || now.Before(w.Limit)) { // rule 15
-		w.Until, w.caughtUp = w.withinLimit(now.Add(min(max(busyFor/2, shortestExtension), longestExtension))), false
-		return nil
+	if w.Limit.IsZero() || now.Before(w.Limit) { // rule 15
+		w.due = cmp.Or(w.due, m.Age())
+		if d := m.holdUp(w.due); d > 0 {
+			w.Until, w.caughtUp = w.withinLimit(now.Add(d)), false
+			return nil
+		}
 	}
 	if w.paused {
 		return route.ErrPaused
@@ -43,7 +48,7 @@ func (w *Wait) Extend(m *Monitor) error {
 // Cover moves Until on to when a reply that is arriving would count as stalled.
 func (w *Wait) Cover(stallsAt time.Time) {
 	if t := w.withinLimit(stallsAt); t.After(w.Until) {
-		w.Until = t
+		w.Until, w.due = t, 0
 	}
 }
 

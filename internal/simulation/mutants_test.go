@@ -98,7 +98,7 @@ var wrongRPCCode = []edit{
 	{"a move cuts off writes in flight", writesFinish, "internal/liveness/usable.go", "m.users == 0 // a later cause", "true // a later cause"},
 	{"a silent read waits to its deadline", leavesSick, "internal/engine/trial.go", "if a.Wait > 0 || a.Trial ||", "if true ||"},
 	{"trials do not back off", calmTrials, "internal/route/trial.go", "max(2*l.gap, time.Second)", "time.Second"},
-	{"a connection is never busy", busyKept, "internal/liveness/monitor.go", "m.pinged != nil && m.flow.running(now)", "false"},
+	{"a connection is never busy", busyKept, "internal/liveness/flow.go", "f.runBytes >= f.bulkBytes && now-f.lastDataAt <= flowGap", "false"},
 	{"a watch gives up a reply that is arriving", replyFinished, "internal/engine/watch.go", "Overtime: unlimited", "Overtime: 0"},
 	{"a silent connection is retired at once", silenceKept, "internal/liveness/supervise.go", "if !s.markSilent() {", "if true {"},
 }

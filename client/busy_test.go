@@ -106,13 +106,15 @@ func TestPollsThatFallDueTogetherShareALink(t *testing.T) {
 }
 
 func TestAPingFromBeforeABurstDoesNotShowThatTheLinkIsFree(t *testing.T) {
-	onSlowLink(t, 10*mbit, 200*kib, func(t *testing.T, w *world, c *client.Client) {
-		medium := rpc.Query[getRequest, getReply]("Log.Medium") // worth a ping, which it does not hold up
-		w.serve(medium, 10*kib)
-		time.AfterFunc(470*time.Millisecond, func() { background(t.Context(), c, medium, getRequest{}) })
+	medium := rpc.Query[getRequest, getReply]("Log.Medium") // worth a ping, which it does not hold up
+	for at := 420 * time.Millisecond; at < 500*time.Millisecond; at += 5 * time.Millisecond {
+		onSlowLink(t, 10*mbit, 100*kib, func(t *testing.T, w *world, c *client.Client) {
+			w.serve(medium, 10*kib)
+			time.AfterFunc(at, func() { background(t.Context(), c, medium, getRequest{}) })
 
-		pollTogether(t, w, c)
-	})
+			pollTogether(t, w, c)
+		})
+	}
 }
 
 func TestSlackAboveTheRoundTripLetsABurstBeSeenInTime(t *testing.T) {

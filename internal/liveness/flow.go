@@ -18,7 +18,7 @@ type flow struct {
 	runStart   time.Duration
 	lastDataAt time.Duration
 	runBytes   int
-	probedAt   int           // runBytes at the last ping
+	sincePing  int           // those of runBytes that came after the last ping was sent
 	freeAt     time.Duration // when the last ping that got a prompt answer was sent
 	nextProbe  time.Duration // leaves a gap after that answer, in which the link counts as free
 }
@@ -26,14 +26,12 @@ type flow struct {
 // noteData counts bytes of replies, and reports whether a ping is due.
 func (f *flow) noteData(now time.Duration, n int) (probe bool) {
 	if now-f.lastDataAt > flowGap {
-		f.runStart, f.runBytes, f.probedAt = now, 0, 0
+		f.runStart, f.runBytes, f.sincePing = now, 0, 0
 	}
 	f.lastDataAt = now
 	f.runBytes += n
-	if probe = f.runBytes-f.probedAt >= f.bulkBytes && now >= f.nextProbe; probe {
-		f.probedAt = f.runBytes
-	}
-	return probe
+	f.sincePing += n
+	return f.sincePing >= f.bulkBytes && now >= f.nextProbe
 }
 
 // notePong reports whether the ping was held up by replies, so that the next is due at once.
@@ -49,9 +47,9 @@ func (f *flow) notePong(now, took time.Duration) (heldUp bool) {
 // busy reports whether a ping, if one is in flight, is waiting behind replies.
 func (f *flow) busy(now time.Duration) bool { return f.running(now) && now >= f.nextProbe }
 
-// mayHaveFilled reports whether the link counts as free only because of a ping from before the given time.
-func (f *flow) mayHaveFilled(now, since time.Duration) bool {
-	return f.running(now) && now < f.nextProbe && f.freeAt < since
+// mayHaveFilled reports whether replies have come in bulk, and no ping sent since due has had a prompt answer.
+func (f *flow) mayHaveFilled(now, due time.Duration, pinging bool) bool {
+	return f.running(now) && f.freeAt < due && (pinging || f.sincePing >= f.bulkBytes)
 }
 
 func (f *flow) running(now time.Duration) bool {
@@ -61,7 +59,7 @@ func (f *flow) running(now time.Duration) bool {
 // NoteData counts the bytes of replies that have arrived or are on their way.
 func (m *Monitor) NoteData(n int) {
 	m.mu.Lock()
-	probe := m.flow.noteData(time.Duration(m.lastReadAt.Load()), n)
+	probe := m.flow.noteData(time.Duration(m.lastReadAt.Load()), n) && m.pinged == nil
 	m.mu.Unlock()
 	if probe {
 		m.ping(false)
@@ -79,8 +77,8 @@ func (m *Monitor) Busy() bool {
 // behind others. A burst can begin just after a prompt answer, so only a later ping rules that out.
 func (m *Monitor) holdUp(due time.Duration) time.Duration {
 	m.mu.Lock()
-	now := m.Age()
-	busyFor, busy, unsure := now-m.flow.runStart, m.pinged != nil && m.flow.busy(now), m.flow.mayHaveFilled(now, due)
+	now, pinging := m.Age(), m.pinged != nil
+	busyFor, busy, unsure := now-m.flow.runStart, pinging && m.flow.busy(now), m.flow.mayHaveFilled(now, due, pinging)
 	m.mu.Unlock()
 	switch {
 	case busy:

@@ -37,6 +37,7 @@ func (m *Monitor) ping(fresh bool) <-chan struct{} {
 	}
 	if fresh {
 		m.lastPing++
+		m.flow.sincePing = 0
 	}
 	id, answered := m.lastPing, m.pinged
 	m.mu.Unlock()

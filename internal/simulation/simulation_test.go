@@ -107,6 +107,7 @@ func testContract(t *testing.T, over transport) {
 // TestRareCoincidences runs schedules of kinds that a short run is unlikely to have.
 func TestRareCoincidences(t *testing.T) {
 	seeds := []uint64{
+		739,   // leader checks trickle in at T + Grace, and are no burst of replies
 		12871, // a server dies just after the client has returned to it
 		21390, // a silent server speaks again just before T + Grace
 		23117, // a trial moves the client while it waits to return

@@ -200,7 +200,9 @@ func (k *checker) checkFailover(c *call) {
 			p.since < k.ready(c)+time.Second || !k.quiet(p.since-time.Second, p.since-1) {
 			continue
 		}
-		if slices.Contains(p.victims, k.lastRequest(c, p.since-1).Server) {
+		last := k.lastRequest(c, p.since-1)
+		movedOn := slices.ContainsFunc(c.requests, func(r clustertest.Request) bool { return r.Time.After(last.Time) && k.momentOf(r.Time) < p.since })
+		if slices.Contains(p.victims, last.Server) && !movedOn { // as over a slow link, which lastRequest leaves out
 			k.expect(failsOver, c, k.momentOf(k.lastRequest(c, due).Time) >= p.since, "nothing was sent again by %v", due)
 		}
 	}

@@ -76,7 +76,7 @@ func (k *checker) returnedFrom(c *conn) bool {
 // and so do reads that wait for the next dial (rule 17).
 func (k *checker) failedSince(r retirement) moment {
 	since := r.at
-	dialled := slices.ContainsFunc(k.dials, func(d dial) bool { return r.at-k.trips(2) <= d.at && d.at < r.at })
+	dialled := slices.ContainsFunc(k.dials, func(d dial) bool { return r.at-longestPause-k.trips(2) <= d.at && d.at < r.at })
 	for _, c := range k.calls {
 		if (c.kind == write || dialled) && c.at <= r.at && r.at <= c.end {
 			since = min(since, c.at)

@@ -176,3 +176,21 @@ func TestRepliesThatHoldNothingUpExcuseNothing(t *testing.T) {
 		assert.Less(t, r.took, 3500*time.Millisecond)
 	})
 }
+
+func TestLeaderChecksAlonePutOffNoDeadline(t *testing.T) {
+	inWorldOf(t, clustertest.Config{Servers: 1, Latency: 40 * time.Millisecond}, func(t *testing.T, w *world) {
+		c := w.client()
+		require.NoError(t, timed(t.Context(), c, get, getRequest{}).err)
+		w.HangCalls()
+		polls := map[time.Duration]func() result[getReply]{}
+		for wait := time.Minute; wait < time.Minute+time.Second; wait += 20 * time.Millisecond { // one whole round of checks
+			polls[wait] = background(t.Context(), c, get, w.pollFor(wait))
+		}
+
+		for wait, poll := range polls {
+			r := poll()
+			assert.ErrorIs(t, r.err, rpc.ErrUnavailable)
+			assert.Equal(t, wait+grace, r.took)
+		}
+	})
+}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/punctual/punctual/cmd/punctual/internal/doctor"
 	"github.com/punctual/punctual/internal/defaults"
-	"github.com/punctual/punctual/internal/doctor"
 	"github.com/punctual/punctual/internal/settings"
 )
 

@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/cmd/punctual/internal/proxy"
 	"github.com/punctual/punctual/httpapi"
-	"github.com/punctual/punctual/internal/proxy"
 )
 
 const proxyUsage = `Usage: punctual proxy -listen ADDRESS -servers URL,URL,... [flags]

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/punctual/punctual/internal/proxy"
+	"github.com/punctual/punctual/cmd/punctual/internal/proxy"
 )
 
 // The tests change directory, since a socket's whole path must be short.

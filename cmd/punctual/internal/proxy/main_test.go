@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/punctual/punctual/cmd/punctual/internal/proxy"
 	"github.com/punctual/punctual/httpapi"
-	"github.com/punctual/punctual/internal/proxy"
 	"github.com/punctual/punctual/internal/rig/wiretest"
 )
 

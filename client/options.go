@@ -15,7 +15,7 @@ type CallOptions struct {
 	// Timeout replaces [Config].Timeout, if it is not 0. It may be longer, which a context's deadline cannot.
 	Timeout time.Duration
 	// Metadata reaches a handler on package server, through server.MetadataOf. It is not sent to
-	// Nomad, to Consul, to a server of the first release, or over HTTP. A call fails with
+	// Nomad, to Consul, or over HTTP. A call fails with
 	// rpc.ErrTooLarge if its keys and values, with 16 bytes for each entry, exceed 8 KiB.
 	Metadata map[string]string
 }

@@ -15,8 +15,7 @@ var FinishStream = errors.New("the stream is finished") //nolint:revive,staticch
 // HandleStream mounts the handler of a streaming method, as [Handle] does. The
 // handler calls send for each frame, from one goroutine at a time, and the stream
 // ends when it returns. The client opens the stream again after nil, or an error that it would
-// retry in a call; it yields any other error, and stops after [FinishStream]. A client of the
-// first release gets an error only if no frame came before it, and takes FinishStream for nil.
+// retry in a call; it yields any other error, and stops after [FinishStream].
 func HandleStream[Req, Frame any](s *Server, method rpc.StreamMethod[Req, Frame], handler func(ctx context.Context, req *Req, send func(*Frame) error) error) {
 	serve := func(ctx context.Context, c *call) error {
 		req, err := decodeRequest[Req](c, nil)

@@ -106,10 +106,10 @@ func TestAHandlersTextIsProofOnlyIfItIsExactlyARefusal(t *testing.T) {
 	}
 }
 
-func TestTextsThatOnlyLookLikeARowAreMarked(t *testing.T) {
+func TestOnlyTextsThatWouldPassForARefusalAreMarked(t *testing.T) {
 	for text, want := range map[string]string{
-		"failed to get connection to the audit log": "[error] ",
-		"EOF_banner: no such flag":                  "[error] ",
+		"failed to get connection to the audit log": "",
+		"EOF_banner: no such flag":                  "",
 		"failed to get conn: audit log":             "[unavailable] ",
 		"raft apply failed: No cluster leader":      "[no leader] ",
 		"No path to region west":                    "[error] ",

@@ -20,7 +20,7 @@ func (s *Spec) FormatError(err error, refused bool) string {
 		mark = plainMark
 	case errors.As(err, new(rpc.Code)) && s.Classify(message) != Meaning{}: // its text is not its meaning
 		mark = plainMark
-	case !errors.As(err, new(verbatim)) && s.misleads(message, refused):
+	case !refused && !errors.As(err, new(verbatim)) && s.onlyStartsLikeRefusal(message):
 		mark = cmp.Or(markOf(s.Classify(message).Class), plainMark)
 	}
 	if refused {
@@ -29,17 +29,11 @@ func (s *Spec) FormatError(err error, refused bool) string {
 	return mark + message
 }
 
-// misleads reports whether a client would read more into a handler's text than it says.
-func (s *Spec) misleads(message string, refused bool) bool {
+// onlyStartsLikeRefusal reports whether a client would take a handler's text for a refusal, though it is not exactly one.
+func (s *Spec) onlyStartsLikeRefusal(message string) bool {
 	rest, _ := s.trimPrefixes(message)
 	exact := !strings.Contains(message, raftPrefix) && slices.ContainsFunc(s.texts, func(r row) bool { return r.start == rest })
-	if s.Classify(message).Refused {
-		return !refused && !exact
-	}
-	// Clients of the first release match a row in the middle of a word.
-	return slices.ContainsFunc(s.texts, func(r row) bool {
-		return strings.HasPrefix(rest, r.start) && !startsWithWords(rest, r.start)
-	})
+	return !exact && s.Classify(message).Refused
 }
 
 // markOf returns the mark of err's class, or "" if it has none.

@@ -134,7 +134,6 @@ var marks = []row{
 	{"[conflict] ", rpc.ErrConflict, 0},
 	{"[too large] ", rpc.ErrTooLarge, 0},
 	{"[malformed] ", rpc.ErrMalformed, 0},
-	// A client that lacks these takes the error for the application's own, and still reads refusedMark.
 	{"[invalid] ", rpc.ErrInvalid, 0},
 	{"[not found] ", rpc.ErrNotFound, 0},
 }

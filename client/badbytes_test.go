@@ -139,7 +139,7 @@ func (c slowConn) Read(p []byte) (int, error) {
 
 func TestASlowLinkThatIsStillDeliveringIsLeftAlone(t *testing.T) {
 	wiretest.Bubble(t, func(t *testing.T) {
-		large := []string{strings.Repeat("x", 120_000)} // one frame, 12 s long
+		large := []string{strings.Repeat("x", 220_000)} // one frame, 22 s long
 		server := newRawServer(t, func(call *rawCall) {
 			time.Sleep(call.wait - time.Second)
 			call.reply(map[string]any{"Index": 3, "Values": large})

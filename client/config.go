@@ -30,7 +30,7 @@ type Config struct {
 	// Timeout is the whole budget of a call that does not block. The default is 15 s.
 	Timeout time.Duration
 	// Grace is how long past its deadline a poll may look for a server to confirm
-	// that nothing changed, and how long an outage a watch hides. The default is 5 s.
+	// that nothing changed, and how long an outage a watch hides. The default is 15 s.
 	Grace time.Duration
 	// Slack is how much of the server's jitter a poll accepts past its deadline. With
 	// the default of 50 ms an idle 5-minute poll takes about three requests; with a

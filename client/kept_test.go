@@ -15,7 +15,7 @@ import (
 )
 
 // longSilence outlasts the time for which a watch hides an outage, but not the time for which its connection is kept.
-const longSilence = keepAlive + 2*grace + 2*time.Second
+const longSilence = keepAlive + 2*shortGrace + 2*time.Second
 
 // dialsOnce keeps a new connection from answering before the old one does.
 func dialsOnce(c *client.Config) {
@@ -31,7 +31,7 @@ func dialsOnce(c *client.Config) {
 
 // silentWatch returns a watch whose only server has been silent for longSilence.
 func silentWatch(t *testing.T, w *world) func() []yielded {
-	next := watching(t, w.client(only(w.Followers()[0]), dialsOnce), getRequest{})
+	next := watching(t, w.client(only(w.Followers()[0]), dialsOnce, withShortGrace), getRequest{})
 	next()
 	w.Freeze(w.Followers()[0])
 	time.Sleep(longSilence)
@@ -60,7 +60,7 @@ func TestWatchEndsItsOutageWhenTheKeptPollHasNoNews(t *testing.T) {
 		next := silentWatch(t, w)
 
 		w.Heal()
-		time.Sleep(grace)
+		time.Sleep(shortGrace)
 
 		updates := next()
 		require.Len(t, updates, 1)
@@ -75,7 +75,7 @@ func TestKeptPollEndsIfTheConsumerLeavesOrIsSlow(t *testing.T) {
 				server := w.Followers()[0]
 				time.AfterFunc(time.Second, func() { w.Freeze(server) })
 				var got []string
-				for update, err := range client.Watch(t.Context(), w.client(only(server), dialsOnce), get, getRequest{}) {
+				for update, err := range client.Watch(t.Context(), w.client(only(server), dialsOnce, withShortGrace), get, getRequest{}) {
 					if err == nil {
 						if got = update.Reply.Values; len(got) > 1 {
 							break

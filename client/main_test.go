@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // The defaults of client.Config.
 const (
 	slack       = 50 * time.Millisecond
-	grace       = 5 * time.Second
+	grace       = 15 * time.Second
 	timeout     = 15 * time.Second
 	keepAlive   = 3 * time.Second
 	dialTimeout = 2 * time.Second
@@ -190,3 +190,8 @@ func assertPunctual(t *testing.T, req getRequest, r result[getReply]) {
 	assert.Equal(t, req.MinQueryIndex, r.reply.Index)
 	assertBetween(t, req.TimeToBlock(), req.TimeToBlock()+slack, r.took)
 }
+
+// shortGrace is for tests of what happens between Grace and Timeout, which are the same by default.
+const shortGrace = 5 * time.Second
+
+func withShortGrace(c *client.Config) { c.Grace = shortGrace }

@@ -54,7 +54,7 @@ func TestASubscriptionResumesAfterFaultsButNotForBalance(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		time.AfterFunc(10500*time.Millisecond, func() { w.Disconnect() })
 		time.AfterFunc(time.Minute, func() { w.Kill() })
-		time.AfterFunc(68*time.Second, func() { w.Restart(); w.Elect() })
+		time.AfterFunc(time.Minute+grace+3*time.Second, func() { w.Restart(); w.Elect() })
 
 		want, openings, errs := 0, 0, 0
 		for m, err := range client.Subscribe(t.Context(), w.client(), count, counting(w)) {

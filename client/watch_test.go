@@ -200,7 +200,7 @@ func TestALongOutageYieldsErrorsCalmlyAndHealsUnaided(t *testing.T) {
 				time.Sleep(2 * time.Minute)
 
 				errs := next()
-				assert.InDelta(t, 17, len(errs), 7)
+				assert.InDelta(t, 7, len(errs), 1)
 				assertBetween(t, time.Minute+grace, time.Minute+grace+3*time.Second, errs[0].at)
 				for _, y := range errs {
 					assert.ErrorIs(t, y.err, rpc.ErrUnavailable)
@@ -237,12 +237,12 @@ func TestAServerSlowerThanGraceCanStillBeWatched(t *testing.T) {
 		var index atomic.Uint64
 		slow := rpc.Query[getRequest, getReply]("Log.Slow")
 		clustertest.Handle(w.Cluster, slow, func(context.Context, *getRequest) (*getReply, error) {
-			time.Sleep(2 * grace)
+			time.Sleep(2 * shortGrace)
 			return &getReply{Meta: query.Meta{Index: 1 + index.Add(1)}}, nil
 		})
-		time.AfterFunc(2*grace+time.Second, func() { w.Disconnect() })
+		time.AfterFunc(2*shortGrace+time.Second, func() { w.Disconnect() })
 		var errs []error
-		for _, err := range client.Watch(t.Context(), w.client(), slow, getRequest{}) {
+		for _, err := range client.Watch(t.Context(), w.client(withShortGrace), slow, getRequest{}) {
 			if errs = append(errs, err); len(errs) == 3 {
 				break
 			}

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // The defaults of httpapi.Config.
 const (
 	slack     = 50 * time.Millisecond
-	grace     = 5 * time.Second
+	grace     = 15 * time.Second
 	timeout   = 15 * time.Second
 	keepAlive = 3 * time.Second
 )

@@ -19,7 +19,7 @@ const (
 	// seenWithin is how soon a watcher must see a write, whatever has failed.
 	seenWithin = 5 * time.Second
 	// grace is the default of httpapi.Config.Grace.
-	grace = 5 * time.Second
+	grace = 15 * time.Second
 	// lateBy is how late a poll may be, if there is a leader at its deadline.
 	lateBy = 250 * time.Millisecond
 )

@@ -117,7 +117,7 @@ func park(t *testing.T, cluster *localcluster.Cluster, on *localcluster.Server, 
 		mu       sync.Mutex
 		failedOn []string
 	)
-	c := newClient(t, client.Config{Servers: []string{on.RPC}, Grace: 15 * time.Second, Hooks: client.Hooks{
+	c := newClient(t, client.Config{Servers: []string{on.RPC}, Hooks: client.Hooks{
 		Attempt: func(e client.AttemptEvent) {
 			mu.Lock()
 			defer mu.Unlock()

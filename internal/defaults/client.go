@@ -5,7 +5,7 @@ import "time"
 // The defaults that the RPC client and the HTTP transport share.
 const (
 	Timeout       = 15 * time.Second
-	Grace         = 5 * time.Second
+	Grace         = 15 * time.Second
 	Slack         = 50 * time.Millisecond
 	DialTimeout   = 2 * time.Second
 	KeepAlive     = 3 * time.Second

@@ -12,7 +12,7 @@ import (
 // client's Config alone, so these are checked too.
 const (
 	timeout         = 15 * time.Second
-	grace           = 5 * time.Second
+	grace           = 15 * time.Second
 	slack           = 50 * time.Millisecond
 	keepAlive       = 3 * time.Second
 	leaderCheck     = time.Second

@@ -17,9 +17,6 @@ type caller interface {
 
 func (r *run) newCaller(name string, servers []string, hooks client.Hooks) (caller, error) {
 	cfg := client.Config{Servers: servers, KeepAlive: keepAlive, DialTimeout: dialTimeout, Hooks: hooks}
-	if r.nomad != "" {
-		cfg.Grace = electionAllowance
-	}
 	if r.verbose {
 		cfg.Logger = r.log.Named(name)
 	}

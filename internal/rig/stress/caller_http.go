@@ -39,7 +39,7 @@ func newHTTPCaller(p Program, cfg client.Config) (caller, error) {
 		urls = append(urls, baseURL(addr))
 	}
 	t, err := httpapi.New(httpapi.Config{
-		Servers: urls, KeepAlive: cfg.KeepAlive, DialTimeout: cfg.DialTimeout, Grace: cfg.Grace, Logger: cfg.Logger, Hooks: cfg.Hooks,
+		Servers: urls, KeepAlive: cfg.KeepAlive, DialTimeout: cfg.DialTimeout, Logger: cfg.Logger, Hooks: cfg.Hooks,
 	})
 	if err != nil {
 		return nil, err

@@ -16,8 +16,8 @@ const (
 	longestDowntime = time.Second
 	// freezeFor outlasts KeepAlive, so that clients must notice and move.
 	freezeFor = keepAlive + time.Second
-	// sickFor outlasts Grace, so that polls fail unless their client moves.
-	sickFor = grace + 3*time.Second
+	// sickFor outlasts silenceLimit plus the default tolerance, so that polls are late unless their client moves.
+	sickFor = 9 * time.Second
 	// failoverHold is how long a leader stays frozen after its successor's first
 	// write. A poll that has not returned by then has missed the write.
 	failoverHold = 5 * time.Second

@@ -19,7 +19,6 @@ import (
 const (
 	keepAlive   = 3 * time.Second
 	dialTimeout = 2 * time.Second
-	grace       = 5 * time.Second
 	// silenceLimit is how long a read that does not block waits before the client tries another server.
 	silenceLimit = 2 * time.Second
 )
@@ -27,7 +26,7 @@ const (
 var errSickNomad = errors.New("-faults sick cannot be used with -nomad: only this program's own servers can be made sick")
 
 const (
-	// electionAllowance is Grace and the tolerance on Nomad, where an election may span a deadline.
+	// electionAllowance is the tolerance on Nomad, where an election may span a deadline.
 	electionAllowance = 15 * time.Second
 	maxServers        = 9
 	maxPollers        = 1_000_000

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/cmd/punctual/internal/proxy"
-	"github.com/punctual/punctual/httpapi"
 )
 
 const proxyUsage = `Usage: punctual proxy -listen ADDRESS -servers URL,URL,... [flags]
@@ -46,7 +44,7 @@ func runProxy(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 	if err == nil {
 		config.Logger.Info("listening", "address", listener.Addr().String())
 		if config.Listen.IsRemote() {
-			config.Logger.Warn("other machines can use the proxy and its certificate, and their tokens reach it unencrypted")
+			config.Logger.Warn("other machines can use the proxy, and their tokens reach it unencrypted")
 		}
 		err = p.Serve(ctx, listener)
 	}
@@ -64,8 +62,9 @@ func proxyConfig(args []string, help, log io.Writer) (config proxy.Config, err e
 	listen := flags.String("listen", "", "the `address` to serve: 127.0.0.1:port, or unix:///path for a socket file")
 	flags.Func("servers", "the agents or servers, as `URLs` separated by commas; the first is preferred", appendList(&config.Upstream.Servers))
 	product := flags.String("tls", "", "take certificates from the usual variables of this `product`: nomad or consul")
+	lend := flags.Bool("lend-certificate", false, "show a client certificate though -listen is a port; whoever reaches the port can use it")
 	flags.DurationVar(&config.Upstream.MaxWait, "max-wait", 0, "the longest wait to ask of a server at once; set it behind a load balancer")
-	allowRemote := flags.Bool("allow-remote", false, "let -listen be off loopback; whoever reaches the proxy can use its certificate")
+	allowRemote := flags.Bool("allow-remote", false, "let -listen be off loopback; other machines can then use the proxy")
 	flags.Func("hosts", "other `names` by which clients reach the proxy, separated by commas", appendList(&config.Hosts))
 	levelName := flags.String("log-level", "info", "the least `level` to log: debug, info, warn or error")
 
@@ -100,7 +99,7 @@ func proxyConfig(args []string, help, log io.Writer) (config proxy.Config, err e
 	if level <= slog.LevelDebug {
 		config.Upstream.Hooks = logAttempts(config.Logger)
 	}
-	config.Upstream.TLS, err = proxyTLS(*product, config.Upstream.Servers)
+	config.Upstream.TLS, err = proxyTLS(*product, config.Upstream.Servers, *lend || config.Listen.IsFile())
 	return config, err
 }
 
@@ -119,23 +118,6 @@ var hostName = regexp.MustCompile(`^[\w.-]+$`)
 func isNotHost(text string) bool {
 	_, err := netip.ParseAddr(text)
 	return err != nil && !hostName.MatchString(text)
-}
-
-// proxyTLS reads no variable unless it is told to: a shell may hold the certificates of both products.
-func proxyTLS(product string, servers []string) (func() (*tls.Config, error), error) {
-	isHTTPS := func(server string) bool { return strings.HasPrefix(strings.ToLower(server), "https://") }
-	switch {
-	case product == "":
-		return nil, nil
-	case product != "nomad" && product != "consul":
-		return nil, fmt.Errorf("-tls is %q, not nomad or consul", product)
-	case !slices.ContainsFunc(servers, isHTTPS):
-		return nil, errors.New("-tls is set, but no address in -servers begins with https://")
-	case product == "nomad":
-		return httpapi.NomadTLS()
-	default:
-		return httpapi.ConsulTLS()
-	}
 }
 
 func logAttempts(logger *slog.Logger) client.Hooks {

@@ -74,7 +74,7 @@ func (punctual installed) testSignals(t *testing.T) {
 	p, url := punctual.start(t, nil, "-servers", agent.URL)
 	poll, write := begin(http.MethodGet, url+"/v1/kv/key?index=5"), begin(http.MethodPut, url+"/v1/kv/key")
 	require.NoError(t, syscall.Kill(p.PID(), syscall.SIGTERM))
-	assert.Equal(t, "503 punctual proxy: shutting down\n", <-poll)
+	assert.Equal(t, "500 punctual proxy: shutting down\n", <-poll)
 	require.Never(t, func() bool { return len(write) > 0 || p.Status() != "" }, 300*time.Millisecond, 20*time.Millisecond)
 	commit <- struct{}{}
 	assert.Equal(t, "200 true", <-write)
@@ -97,7 +97,7 @@ func (punctual installed) testNomad(t *testing.T) {
 	cluster := localcluster.ForTest(t, localcluster.Config{Product: localcluster.Nomad, ACL: true, TLS: &files, HTTPS: true})
 	cert, key := ca.Issue("cli.global.nomad").Files()
 	env := []string{"NOMAD_CACERT=" + files.CA, "NOMAD_CLIENT_CERT=" + cert, "NOMAD_CLIENT_KEY=" + key, "NOMAD_TOKEN=" + cluster.Token()}
-	_, url := punctual.start(t, env, "-servers", cluster.URLs()[0], "-tls", "nomad")
+	_, url := punctual.start(t, env, "-servers", cluster.URLs()[0], "-tls", "nomad", "-lend-certificate")
 
 	assert.Equal(t, "403 Permission denied", fetch(t, http.MethodGet, url+"/v1/jobs"), "the proxy's own token is not lent")
 

@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -17,9 +15,18 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/punctual/punctual/internal/rig/testcert"
 )
+
+// TestMain clears the user's own variables, which the commands would obey.
+func TestMain(m *testing.M) {
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		if (strings.HasPrefix(name, "NOMAD_") || strings.HasPrefix(name, "CONSUL_")) && !strings.HasSuffix(name, "_BIN") {
+			os.Unsetenv(name)
+		}
+	}
+	os.Exit(m.Run())
+}
 
 // runProxyBriefly runs a proxy that is told to stop as soon as it has started.
 func runProxyBriefly(t *testing.T, args string) (code int, stdout, stderr string) {
@@ -49,7 +56,7 @@ func TestProxyNamesTheFlagThatIsWrong(t *testing.T) {
 		listen + "-servers 127.0.0.1:1":                     "-servers[0]: the address has no scheme",
 		listen + "-servers http://127.0.0.1:1,":             "-servers[1]: the address is empty",
 		listen + "-servers http://127.0.0.1:1?token=secret": "-servers[0]: an address has no query",
-		listen + servers + "-servers https://127.0.0.1:2":   "-servers[1]: http and https are mixed",
+		listen + servers + "-tls consul -servers https://b": "-servers[1]: http and https are mixed",
 		listen + servers + "-max-wait 5":                    `invalid value "5" for flag -max-wait`,
 		listen + servers + "-max-wait 10ms":                 "-max-wait is less than a second",
 		listen + servers + "-log-level loud":                `-log-level is "loud"`,
@@ -106,33 +113,6 @@ func TestProxyFailsIfItsPortIsTaken(t *testing.T) {
 
 	assert.Equal(t, exitFailure, code)
 	assert.Contains(t, stderr, taken.Addr().String())
-}
-
-func TestProxyLendsTheCertificateOfTheChosenProduct(t *testing.T) {
-	ca := testcert.NewCA(t)
-	for _, product := range []string{"NOMAD", "CONSUL"} {
-		cert, key := ca.Issue("cli." + strings.ToLower(product)).Files()
-		t.Setenv(product+"_CACERT", ca.File())
-		t.Setenv(product+"_CLIENT_CERT", cert)
-		t.Setenv(product+"_CLIENT_KEY", key)
-		t.Setenv(product+"_TLS_SERVER_NAME", "agent.test")
-	}
-	t.Setenv("NOMAD_TOKEN", "secret")
-	t.Setenv("CONSUL_HTTP_TOKEN", "secret")
-	agent := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, r.TLS.PeerCertificates[0].Subject.CommonName+r.Header.Get("X-Nomad-Token")+r.Header.Get("X-Consul-Token"))
-	}))
-	agent.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue("agent.test").TLS}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert}
-	agent.Config.ErrorLog = log.New(io.Discard, "", 0)
-	agent.StartTLS()
-	t.Cleanup(agent.Close)
-
-	for _, product := range []string{"nomad", "consul"} {
-		url, _ := serveProxy(t, "-servers", agent.URL, "-tls", product)
-		assert.Equal(t, "200 cli."+product, fetch(t, http.MethodGet, url+"/v1/jobs"))
-	}
-	url, _ := serveProxy(t, "-servers", agent.URL)
-	assert.Regexp(t, "^502 punctual proxy: .*certificate", fetch(t, http.MethodGet, url+"/v1/jobs"))
 }
 
 func TestProxyLogsAttemptsOnlyForDebugging(t *testing.T) {

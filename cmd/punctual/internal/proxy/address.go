@@ -10,7 +10,7 @@ import (
 )
 
 // ErrNotLoopback is the error for an address that other machines may be able to reach.
-var ErrNotLoopback = errors.New("this is not a loopback address, and whoever reaches the proxy can use its certificate")
+var ErrNotLoopback = errors.New("this is not a loopback address, so other machines could use the proxy")
 
 // Address is where a proxy listens: a host and a port, or a socket file.
 type Address struct{ host, port, file string }
@@ -39,6 +39,9 @@ func ParseAddress(text string, allowRemote bool) (Address, error) {
 	}
 	return a, nil
 }
+
+// IsFile reports whether the address is a socket file, which only its owner can use.
+func (a Address) IsFile() bool { return a.file != "" }
 
 // IsRemote reports whether other machines may be able to reach the address.
 func (a Address) IsRemote() bool { return a.file == "" && !isLoopback(a.host) }

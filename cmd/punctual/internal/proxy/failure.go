@@ -31,19 +31,16 @@ func (b clientBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// fail answers for a request that no server answered. Clients take 503 as
-// leave to try again, so a write that may have been applied never gets it.
+// fail answers for a request that no server answered. It says 500, as an agent that
+// cannot reach a server does: Consul's clients retry that, and give up a lock at a 502 or a 503.
 func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error, shuttingDown bool) {
 	outcome, ended := rpc.OutcomeOf(err), r.Context().Err() != nil
 	if shuttingDown && (ended || errors.Is(err, rpc.ErrClosed)) {
 		err = errShuttingDown
 	}
-	status, reason := http.StatusBadGateway, text.Escape(text.Mask(err.Error(), tokensOf(r)))
-	switch {
-	case errors.Is(err, errBadBody):
+	status, reason := http.StatusInternalServerError, text.Escape(text.Mask(err.Error(), tokensOf(r)))
+	if errors.Is(err, errBadBody) {
 		status = http.StatusBadRequest
-	case errors.Is(err, rpc.ErrUnavailable), errors.Is(err, errShuttingDown):
-		status = http.StatusServiceUnavailable
 	}
 	switch {
 	case !isWrite(r):
@@ -52,7 +49,7 @@ func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error, shutting
 		reason = "the write was not applied: " + reason
 	default:
 		w.Header().Set(outcomeHeader, "unknown")
-		status, reason = http.StatusBadGateway, "the outcome of the write is unknown; it may have been applied, or may be later: "+reason
+		status, reason = http.StatusInternalServerError, "the outcome of the write is unknown; it may have been applied, or may be later: "+reason
 	}
 	if !ended || isWrite(r) { // clients give up polls all the time
 		p.logger.Warn("a request failed", "status", status, "reason", reason)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -20,6 +21,10 @@ func (p *Proxy) serveRequest(running context.Context, w http.ResponseWriter, r *
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	r = r.WithContext(ctx)
+	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		r.Header = r.Header.Clone()
+		r.Header.Del("Upgrade") // some clients offer h2c with every request
+	}
 	stopWatching := func() bool { return false }
 	defer func() { stopWatching() }()
 	endAtShutdown := func() {

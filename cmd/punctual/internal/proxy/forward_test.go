@@ -106,7 +106,7 @@ func TestOnlyTheFirstServerAnswersForTheAgent(t *testing.T) {
 		local, _ := w.get("/v1/agent/services")
 		shared, _ := w.get("/v1/catalog/services")
 
-		assert.Equal(t, http.StatusServiceUnavailable, local.StatusCode)
+		assert.Equal(t, http.StatusInternalServerError, local.StatusCode)
 		assert.Equal(t, http.StatusOK, shared.StatusCode)
 	})
 }
@@ -165,6 +165,29 @@ func TestWebsocketPassesThrough(t *testing.T) {
 	})
 }
 
+// Java's client and curl --http2 add these headers to every request.
+func TestAnOfferOfH2CIsAnOrdinaryRequest(t *testing.T) {
+	offer := []string{"Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"}
+	inWorld(t, func(t *testing.T, w *world) {
+		w.handle(blocking)
+		time.AfterFunc(time.Minute, func() { w.agents["a"].Close() })
+		deadline := time.Now().Add(2 * time.Minute)
+
+		reply, _ := w.get("/v1/kv/key?index=7&wait=2m", offer...)
+
+		assert.Equal(t, http.StatusOK, reply.StatusCode)
+		assert.WithinRange(t, time.Now(), deadline, deadline.Add(50*time.Millisecond))
+		assert.Equal(t, http.Header{"Accept-Encoding": {"identity"}}, w.seen()[0].Header)
+
+		poll := w.send("GET /v1/kv/key?index=7", "", offer...)
+		w.seen()
+		w.stop()
+		reply, body := poll.reply()
+		assert.Equal(t, "punctual proxy: shutting down\n", body, "it is not waited for, as a write would be")
+		assert.Empty(t, reply.Header.Get("X-Punctual-Outcome"))
+	})
+}
+
 func TestRedirectToAServerLeadsBackToTheProxy(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		for location, want := range map[string]string{
@@ -203,14 +226,14 @@ func TestFailureSaysWhatBecameOfTheRequest(t *testing.T) {
 		status        int
 		outcome, says string
 	}{
-		"a read with no server":   {nil, read, 503, "", "connection refused"},
-		"a write with no server":  {nil, write, 503, "not-applied", "the write was not applied"},
-		"a write that is cut":     {hangingUp, write, 502, "unknown", "it may have been applied"},
-		"an upgrade that is cut":  {hangingUp, func(w *world) *exchange { return w.send("GET "+target, "", upgrade...) }, 502, "unknown", "it may have been applied"},
-		"a reply that is no HTTP": {quoting, read, 503, "", "malformed HTTP"},
+		"a read with no server":   {nil, read, 500, "", "connection refused"},
+		"a write with no server":  {nil, write, 500, "not-applied", "the write was not applied"},
+		"a write that is cut":     {hangingUp, write, 500, "unknown", "it may have been applied"},
+		"an upgrade that is cut":  {hangingUp, func(w *world) *exchange { return w.send("GET "+target, "", upgrade...) }, 500, "unknown", "it may have been applied"},
+		"a reply that is no HTTP": {quoting, read, 500, "", "malformed HTTP"},
 		"a reply that is too large": {func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "1000000000")
-		}, read, 502, "", "the reply has more than"},
+		}, read, 500, "", "the reply has more than"},
 		"a malformed body": {hangingUp, func(w *world) *exchange {
 			return w.send("PUT "+target, "no chunk\r\n", "Transfer-Encoding: chunked")
 		}, 400, "not-applied", "cannot read the request's body"},

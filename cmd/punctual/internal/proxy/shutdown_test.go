@@ -38,7 +38,7 @@ func TestShutdownLetsAWriteFinishAndEndsAllElseAtOnce(t *testing.T) {
 		w.stop()
 
 		reply, body := poll.reply()
-		assert.Equal(t, http.StatusServiceUnavailable, reply.StatusCode, "an early answer must not look like \"unchanged\"")
+		assert.Equal(t, http.StatusInternalServerError, reply.StatusCode, "an early answer must not look like \"unchanged\"")
 		assert.Equal(t, "punctual proxy: shutting down\n", body)
 		for _, stream := range streams {
 			_, err := io.ReadAll(stream.Body)
@@ -90,7 +90,7 @@ func TestShutdownGivesUpOnAWriteThatHangs(t *testing.T) {
 
 		reply, _ := write.reply()
 		assert.Equal(t, 20*time.Second, time.Since(start))
-		assert.Equal(t, http.StatusBadGateway, reply.StatusCode)
+		assert.Equal(t, http.StatusInternalServerError, reply.StatusCode)
 		assert.Equal(t, "unknown", reply.Header.Get("X-Punctual-Outcome"))
 		assert.ErrorContains(t, <-w.finished, "may have been applied")
 		assert.Equal(t, 21*time.Second, time.Since(start))

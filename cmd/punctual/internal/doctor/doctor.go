@@ -74,11 +74,15 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 
 	report := &Report{OK: true}
 	for _, ofName := range rows {
-		for _, row := range withoutUnusedFamily(ofName) {
-			row.OK = row.Problem == nil
-			row.rewrite(products.printable)
-			report.OK, report.Servers = report.OK && row.OK, append(report.Servers, row)
-		}
+		report.Servers = append(report.Servers, withoutUnusedFamily(ofName)...)
+	}
+	for _, p := range products {
+		compareClusters(report.Servers, p)
+	}
+	for _, row := range report.Servers {
+		row.OK = row.Problem == nil
+		row.rewrite(products.printable)
+		report.OK = report.OK && row.OK
 	}
 	return report, nil
 }

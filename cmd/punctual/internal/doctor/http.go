@@ -18,6 +18,7 @@ import (
 
 	"github.com/punctual/punctual/httpapi"
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/internal/socket"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
@@ -180,11 +181,37 @@ func (s *httpServer) list(ctx context.Context, options query.Options) (names []s
 	return names, index, nil
 }
 
-func (s *httpServer) regions(ctx context.Context) (names []string) {
-	if a, err := s.checkup.get(ctx, s.found.httpTLS(), s.found.product.regionsPath); err != nil || a.decode(&names) != nil {
-		return nil
+// getList makes a bare request for a list of texts.
+func (s *httpServer) getList(ctx context.Context, path string) (texts []string, err error) {
+	a, err := s.checkup.get(ctx, s.found.httpTLS(), path)
+	if err := cmp.Or(err, a.decode(&texts)); err != nil {
+		return nil, err
 	}
+	return texts[:min(len(texts), route.MaxServers)], nil
+}
+
+func (s *httpServer) regions(ctx context.Context) []string {
+	names, _ := s.getList(ctx, s.found.product.regionsPath) // they only improve a message
 	return names
+}
+
+const peersPath = "/v1/status/peers?stale"
+
+func (s *httpServer) peers(ctx context.Context) ([]string, error) { return s.getList(ctx, peersPath) }
+
+// region does not ask /v1/agent/self, which needs a token.
+func (s *httpServer) region(ctx context.Context, peers []string) string {
+	names := s.regions(ctx)
+	if len(names) == 1 {
+		return names[0]
+	}
+	for _, name := range names {
+		theirs, err := s.getList(ctx, peersPath+"&"+s.found.product.regionParam+"="+url.QueryEscape(name))
+		if err == nil && route.SameElements(theirs, peers) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (s *httpServer) close() { s.transport.Close() }

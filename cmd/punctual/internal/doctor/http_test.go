@@ -47,7 +47,7 @@ func listing(product, body string) http.HandlerFunc {
 }
 
 func newAgent(t *testing.T, product string) *agent {
-	a := &agent{routes: map[string]http.HandlerFunc{"/v1/status/leader": reply(200, `"127.0.0.1:1"`)}}
+	a := &agent{routes: map[string]http.HandlerFunc{"/v1/status/leader": reply(200, `"127.0.0.1:1"`), "/v1/status/peers": reply(200, `["127.0.0.1:1"]`)}}
 	if product == "Nomad" {
 		a.routes["/v1/regions"], a.routes["/v1/namespaces"] = reply(200, `["global"]`), listing(product, `[{"Name":"default"}]`)
 	} else {

@@ -12,6 +12,7 @@ const (
 	stepTLS      = "tls"
 	stepProtocol = "protocol"
 	stepLeader   = "leader"
+	stepCluster  = "cluster"
 	stepToken    = "token"
 	stepPoll     = "poll"
 )
@@ -38,12 +39,16 @@ type Row struct {
 	Protocol  string   `json:"protocol,omitempty"`
 	Product   string   `json:"product,omitempty"`
 	Leader    string   `json:"leader,omitempty"`
+	Region    string   `json:"region,omitempty"`
+	Cluster   int      `json:"cluster,omitempty"` // counts from 1, and is set only if there are several
 	Token     string   `json:"token,omitempty"`
 	RoundTrip *float64 `json:"round_trip_ms,omitempty"`
 	Poll      string   `json:"poll,omitempty"`
 	PollLate  *float64 `json:"poll_late_ms,omitempty"`
 	Problem   *Problem `json:"problem,omitempty"`
 	Warnings  []string `json:"warnings,omitempty"`
+
+	membership membership
 }
 
 // Problem says why a server failed.
@@ -59,7 +64,7 @@ func (r *Row) warn(format string, args ...any) {
 
 // rewrite passes every string that may come from outside through f.
 func (r *Row) rewrite(f func(string) string) {
-	r.Server, r.Address, r.Leader = f(r.Server), f(r.Address), f(r.Leader)
+	r.Server, r.Address, r.Leader, r.Region = f(r.Server), f(r.Address), f(r.Leader), f(r.Region)
 	if p := r.Problem; p != nil {
 		r.Problem = &Problem{p.Step, f(p.Cause), f(p.Fix)} // rows can share one
 	}

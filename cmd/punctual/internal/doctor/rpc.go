@@ -105,10 +105,23 @@ func (s *rpcServer) list(ctx context.Context, options query.Options) (names []st
 }
 
 func (s *rpcServer) regions(ctx context.Context) []string {
-	if own, err := s.conn.Region(ctx); err == nil {
+	if own := s.region(ctx, nil); own != "" {
 		return []string{own}
 	}
 	return nil
+}
+
+func (s *rpcServer) region(ctx context.Context, _ []string) string {
+	own, _ := s.conn.Region(ctx) // it is empty after an error
+	return own
+}
+
+func (s *rpcServer) peers(ctx context.Context) (peers []string, err error) {
+	addrs, err := s.conn.Peers(ctx)
+	for _, addr := range addrs {
+		peers = append(peers, addr.String())
+	}
+	return peers, err
 }
 
 func (s *rpcServer) close() {

@@ -14,7 +14,7 @@ const absent = "-"
 func (r *Report) String() string {
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "SERVER\tNAME\tTCP\tTLS (DAYS LEFT)\tPROTOCOL\tLEADER\tTOKEN\tROUND TRIP\tPOLL")
+	fmt.Fprintln(table, "SERVER\tNAME\tTCP\tTLS (DAYS LEFT)\tPROTOCOL\tLEADER\tCLUSTER\tTOKEN\tROUND TRIP\tPOLL")
 	var notes []string
 	servers, passed := map[string][]string{}, 0
 	for _, row := range r.Servers {
@@ -67,6 +67,7 @@ func (r *Row) cells() []string {
 		cell(stepTLS, r.tlsCell()),
 		cell(stepProtocol, strings.TrimSpace(r.Product+" "+r.Protocol)),
 		cell(stepLeader, r.Leader),
+		cell(stepCluster, r.Region),
 		cell(stepToken, r.Token),
 		cmp.Or(format("%.1f ms", r.RoundTrip), absent),
 		cell(stepPoll, cmp.Or(format("%.0f ms late", r.PollLate), r.Poll)),

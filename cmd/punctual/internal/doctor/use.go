@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/punctual/punctual/client"
@@ -30,13 +31,23 @@ type server interface {
 	list(ctx context.Context, options query.Options) (names []string, index uint64, err error)
 	// regions returns some regions that the server knows, or none.
 	regions(ctx context.Context) []string
+	// peers returns the RPC addresses of the servers of its own region.
+	peers(ctx context.Context) ([]string, error)
+	// region returns the name of the region that has those peers, or "".
+	region(ctx context.Context, peers []string) string
 	close()
 }
 
 // use checks what a client needs once it is connected.
 func (c *checkup) use(ctx context.Context, s server, found *probe) *Problem {
 	p := found.product
-	if problem := cmp.Or(c.checkLeader(ctx, s), c.mayNotSendToken(found)); problem != nil {
+	if problem := c.checkLeader(ctx, s); problem != nil {
+		return problem
+	}
+	var asking sync.WaitGroup // beside the read, so that a server that hangs costs one timeout
+	defer asking.Wait()
+	asking.Go(func() { c.askMembership(ctx, s, p) })
+	if problem := c.mayNotSendToken(found); problem != nil {
 		return problem
 	}
 	readCtx, cancel := within(ctx, c.config.Timeout*5/4) // so that the client gives up first, and says why

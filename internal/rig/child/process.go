@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"syscall"
+	"time"
 )
 
 // Command describes a process to start.
@@ -82,10 +84,24 @@ func (p *Process) Status() string {
 	}
 }
 
+// Exited is closed when the process has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
 // Kill ends the process with SIGKILL, frozen or not, and waits until it is gone.
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill() // fails only if it has already ended
 	<-p.exited
+}
+
+// Stop asks the process to end, with SIGTERM, and kills it if it has not after grace.
+func (p *Process) Stop(grace time.Duration) {
+	if p.cmd.Process.Signal(syscall.SIGTERM) == nil {
+		select {
+		case <-p.exited:
+		case <-time.After(grace):
+		}
+	}
+	p.Kill()
 }
 
 // Freeze stops the process with SIGSTOP. Its sockets stay open and silent.

@@ -128,3 +128,12 @@ func TestBlocksOfPortsDoNotOverlap(t *testing.T) {
 		seen[port] = true
 	}
 }
+
+func TestStopKillsOnlyAProgramThatStays(t *testing.T) {
+	for trap, want := range map[string]string{"exit 3": "exit status 3", "": "signal: killed"} {
+		p := ForTest(t, nil, "sh", "-c", fmt.Sprintf("trap %q TERM; echo ready; while :; do sleep 0.05; done", trap))
+		require.Eventually(t, func() bool { return p.Output() == "ready\n" }, time.Minute, 10*time.Millisecond)
+		p.Stop(2 * time.Second)
+		assert.Equal(t, want, p.Status())
+	}
+}

@@ -2,6 +2,7 @@ package localcluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -54,10 +55,17 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 		return err
 	}
 	if c.cfg.ACL {
-		if err := c.bootstrapACL(ctx); err != nil {
+		if c.cfg.Product == Consul {
+			c.token = consulToken
+		}
+		if c.token, err = c.bootstrapACL(ctx); err != nil {
 			return err
 		}
 	}
+	return c.ready(ctx)
+}
+
+func (c *Cluster) ready(ctx context.Context) error {
 	if err := c.Wait(ctx); err != nil {
 		return err
 	}
@@ -112,6 +120,34 @@ func (c *Cluster) Remove(ctx context.Context, s *Server) error {
 	c.servers = slices.DeleteFunc(c.servers, func(other *Server) bool { return other == s })
 	c.mu.Unlock()
 	return c.until(ctx, s.Name+" to leave", func(ctx context.Context) error { return c.removeDeadPeer(ctx, s) })
+}
+
+// Rebuild kills the servers and starts them again with no data, so that indexes begin anew. The addresses
+// and the management token stay, and agents keep running. It waits as [Start] does.
+func (c *Cluster) Rebuild(ctx context.Context) error {
+	for _, s := range c.Servers() {
+		s.Kill()
+	}
+	for _, s := range c.Servers() {
+		if err := errors.Join(os.RemoveAll(c.dataDir(s)), s.Restart()); err != nil {
+			return err
+		}
+	}
+	if c.cfg.ACL {
+		if _, err := c.bootstrapACL(ctx); err != nil {
+			return err
+		}
+	}
+	// Gossip alone takes half a minute to bring an agent back.
+	for _, agent := range c.Agents() {
+		join := func(ctx context.Context) error {
+			return c.API(ctx, http.MethodPut, "/v1/agent/join/"+agent.Gossip, nil, nil)
+		}
+		if err := c.until(ctx, agent.Name+" to be found", join); err != nil {
+			return err
+		}
+	}
+	return c.ready(ctx)
 }
 
 // Servers returns all members, up or not, in the order they were added.

@@ -94,6 +94,21 @@ func TestACLsAndTLS(t *testing.T) {
 	})
 }
 
+func TestRebuildKeepsOnlyTheToken(t *testing.T) {
+	forEachProduct(t, func(t *testing.T, product localcluster.Product) {
+		ctx := t.Context()
+		c := localcluster.ForTest(t, localcluster.Config{Product: product, ACL: true})
+		path := map[localcluster.Product]string{localcluster.Nomad: "/v1/namespace/old", localcluster.Consul: "/v1/kv/old"}[product]
+		require.NoError(t, c.API(ctx, http.MethodPut, path, map[string]string{"Name": "old"}, nil))
+		require.NoError(t, c.API(ctx, http.MethodGet, path, nil, nil))
+
+		require.NoError(t, c.Rebuild(ctx))
+
+		assert.ErrorContains(t, c.API(ctx, http.MethodGet, path, nil, nil), "404")
+		assert.NoError(t, c.API(ctx, http.MethodGet, "/v1/acl/tokens", nil, nil))
+	})
+}
+
 func TestHTTPS(t *testing.T) {
 	forEachProduct(t, func(t *testing.T, product localcluster.Product) {
 		files, _ := selfSigned(t, "server.west."+product.String())

@@ -42,6 +42,8 @@ func (c *Cluster) configure(s *Server, peers []*Server, extra string) error {
 	return nil
 }
 
+func (c *Cluster) dataDir(s *Server) string { return filepath.Join(c.dir, s.Name) }
+
 func (c *Cluster) nomadConfig(s *Server, peers []*Server) string {
 	if c.cfg.Join != nil {
 		peers = slices.Concat(peers, c.cfg.Join.Servers())
@@ -64,7 +66,7 @@ consul { address = %q, auto_advertise = false, server_auto_join = false, client_
 limits { rpc_max_conns_per_client = 0 }
 autopilot { cleanup_dead_servers = false, server_stabilization_time = "1s" }
 acl { enabled = %t }
-`, s.Name, c.cfg.Region, filepath.Join(c.dir, s.Name),
+`, s.Name, c.cfg.Region, c.dataDir(s),
 		s.ports.http, s.ports.rpc, s.ports.gossip, s.HTTP, s.advertised, s.Gossip,
 		c.cfg.Servers, joinList(s, peers, gossipPort), child.Loopback(s.ports.spare), c.cfg.ACL)
 	if t := c.cfg.TLS; t != nil {
@@ -92,7 +94,7 @@ retry_join = %s
 retry_interval = "1s"
 disable_update_check = true
 disable_host_node_id = true
-`, s.Name, c.cfg.Region, filepath.Join(c.dir, s.Name), ports, s.ports.gossip, joinList(s, peers, gossipPort))
+`, s.Name, c.cfg.Region, c.dataDir(s), ports, s.ports.gossip, joinList(s, peers, gossipPort))
 	if !s.isAgent() {
 		hcl += fmt.Sprintf(`server = true
 bootstrap_expect = %d

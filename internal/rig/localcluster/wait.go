@@ -136,26 +136,25 @@ func (c *Cluster) initialised(ctx context.Context) error {
 	return errors.Join(fmt.Errorf("%s lists %d of %d", path, len(items), want), err)
 }
 
-func (c *Cluster) bootstrapACL(ctx context.Context) error {
+// bootstrapACL returns the management token. It is c.token, if that is set.
+func (c *Cluster) bootstrapACL(ctx context.Context) (string, error) {
 	if _, err := c.Leader(ctx); err != nil {
-		return err
+		return "", err
 	}
 	if c.cfg.Product == Consul {
-		c.token = consulToken
 		// Each server starts in a legacy mode in which the token API fails.
-		return c.until(ctx, "ACLs", func(ctx context.Context) (err error) {
+		return c.token, c.until(ctx, "ACLs", func(ctx context.Context) (err error) {
 			for _, s := range c.up() {
 				err = errors.Join(err, c.get(ctx, s, "/v1/acl/token/self", nil))
 			}
 			return err
 		})
 	}
-	return c.until(ctx, "the ACL bootstrap", func(ctx context.Context) error {
-		var token struct{ SecretID string }
-		err := c.API(ctx, http.MethodPost, "/v1/acl/bootstrap", nil, &token)
-		c.token = token.SecretID
-		return err
+	var token struct{ SecretID string }
+	err := c.until(ctx, "the ACL bootstrap", func(ctx context.Context) error {
+		return c.API(ctx, http.MethodPost, "/v1/acl/bootstrap", map[string]string{"BootstrapSecret": c.token}, &token)
 	})
+	return token.SecretID, err
 }
 
 // removeDeadPeer takes one step toward removing the dead server s, and returns nil once it is out.

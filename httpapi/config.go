@@ -20,8 +20,10 @@ type Config struct {
 	// Servers are the agents or servers of one cluster, as http://host:port or https://host:port,
 	// with or without a path prefix, or as unix:///path. A request to any of them may go to any
 	// other. The first is preferred. A name stands for all its addresses.
+	// Where a prefix could be taken for a page of the web UI or for an API call, end it with /v1.
 	//
-	// A request to any other host goes only to that host. A socket is addressed as http://localhost.
+	// A request to any other host goes only to that host. localhost, 127.0.0.1 and ::1 are one host.
+	// A socket is addressed as http://localhost.
 	Servers []string
 
 	// Timeout is how long a request that does not block is retried. It does not cut off

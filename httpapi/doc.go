@@ -8,7 +8,8 @@
 //
 // A GET with an index is a poll: each retry asks only for the wait that remains, and it returns a
 // server's answer at its deadline. Other GETs and HEADs are reads. Anything else is a write, which is
-// retried only if it certainly was not applied; [rpc.OutcomeOf] works on its error.
+// retried only if it certainly was not applied; [rpc.OutcomeOf] works on its error. A table of both
+// products' paths has the exceptions, such as a PUT that only reads, or a GET that never blocks.
 //
 // The manual is docs/http.md in the repository. Comments here cite the rules of docs/contract.md by number.
 package httpapi

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/route"
 )
 
@@ -19,6 +20,15 @@ type endpoint struct {
 }
 
 func (e endpoint) isSocket() bool { return e.Port == "" }
+
+func (e endpoint) isLoopback() bool {
+	return e.Host == "localhost" || e.Host == "127.0.0.1" || e.Host == "::1"
+}
+
+// sameAgent reports whether two endpoints have one host and port, however each spells the machine's own address.
+func (e endpoint) sameAgent(o endpoint) bool {
+	return e.Address == o.Address || e.Port == o.Port && e.isLoopback() && o.isLoopback()
+}
 
 // url returns the address of an API path, which is escaped already.
 func (e endpoint) url(path, query string) *url.URL {
@@ -92,11 +102,37 @@ func parseServer(text string) (e endpoint, err error) {
 		return e, errors.New("this is not a URL of the form http://host:port")
 	case u.User != nil:
 		return e, errors.New("an address has no user name; give credentials to the client that makes the requests")
-	case u.RawQuery != "" || u.Fragment != "":
-		return e, errors.New("an address has no query and no fragment")
 	}
-	e, err = endpointOf(u)
-	// People copy addresses from API calls and from the browser.
-	e.prefix = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/v1"), "/ui")
+	if e, err = endpointOf(u); err == nil {
+		e.prefix, err = prefixOf(u)
+	}
 	return e, err
+}
+
+const howToForcePrefix = "if a gateway does serve the API beneath that path, list it in httpapi.Config.Servers with /v1 at its end"
+
+var errWebUI = errors.New("the address is a page of the web UI, which answers writes with 200 and drops them; leave out /ui and what follows, or, " + howToForcePrefix)
+
+func isWebUI(prefix string) bool { return strings.Contains(prefix+"/", "/ui/") }
+
+// prefixOf returns what comes before the API's paths in a server's address. People copy addresses from the browser and from API calls.
+func prefixOf(u *url.URL) (string, error) {
+	path := strings.TrimRight(u.EscapedPath(), "/")
+	prefix, certain := strings.CutSuffix(path, "/v1")
+	switch {
+	case !certain && strings.HasPrefix(path+"/", "/ui/"):
+		return "", nil
+	case u.RawQuery != "" || u.Fragment != "":
+		return "", errors.New("an address has no query and no fragment")
+	case certain:
+		return prefix, nil
+	}
+	prefix = strings.TrimSuffix(path, "/ui")
+	if isWebUI(prefix) {
+		return "", errWebUI
+	}
+	if _, api := dialect.SplitPrefix(prefix); dialect.IsKnownPath(api) {
+		return "", errors.New("the address is that of one API call; leave out /v1 and what follows, or, " + howToForcePrefix)
+	}
+	return prefix, nil
 }

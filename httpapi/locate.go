@@ -2,10 +2,15 @@ package httpapi
 
 import (
 	"cmp"
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/punctual/punctual/internal/dialect"
 )
+
+var errOtherPrefix = errors.New("its path has another prefix than httpapi.Config.Servers gives for this host; each cluster needs a transport of its own")
 
 // locate returns the endpoint that u names, and the escaped path within its API.
 func (t *Transport) locate(u *url.URL) (named endpoint, path string, listed bool, err error) {
@@ -13,29 +18,60 @@ func (t *Transport) locate(u *url.URL) (named endpoint, path string, listed bool
 		return named, "", false, err
 	}
 	path = cmp.Or(u.EscapedPath(), "/")
-	if server, ok := t.listedAs(named); ok {
-		if strings.HasPrefix(path, server.prefix+"/") {
-			path = path[len(server.prefix):]
-		}
-		return server, path, true, nil
+	server, listed := t.listedAs(named)
+	if listed {
+		named = server
 	}
-	if at := strings.Index(path, "/v1/"); at > 0 {
-		named.prefix, path = path[:at], path[at:]
+	beneathPrefix := strings.HasPrefix(path, named.prefix+"/")
+	if beneathPrefix {
+		path = path[len(named.prefix):]
 	}
+	more, path := dialect.SplitPrefix(path)
+	switch more = strings.TrimRight(more, "/"); { // an address that ends in a slash leaves two
+	case more == "":
+		return named, path, listed, nil
+	case isWebUI(more):
+		return named, "", false, errWebUI
+	case !beneathPrefix:
+		return named, "", false, errOtherPrefix
+	}
+	named.prefix += more // a gateway may have another cluster there
 	return named, path, false, nil
 }
 
-// listedAs finds the entry of Servers for a host. A request for https never matches one without TLS.
+// listedAs finds the entry of Servers for a host. A request for https never matches a host without TLS,
+// and has TLS spoken over a socket file.
 func (t *Transport) listedAs(named endpoint) (endpoint, bool) {
 	// Given unix://, nomad/api asks for http://127.0.0.1.
-	meansSocket := named.Port == "80" && (named.Host == "localhost" || named.Host == "127.0.0.1")
-	at := slices.IndexFunc(t.servers, func(e endpoint) bool {
-		return (e.Address == named.Address || e.isSocket() && meansSocket) && (e.secure || !named.secure)
-	})
-	if at < 0 {
-		return endpoint{}, false
+	meansSocket := named.isLoopback() && named.Port == defaultPort(named.secure)
+	var found endpoint
+	for _, e := range slices.Backward(t.servers) {
+		switch {
+		case e.isSocket() && meansSocket:
+			found = e
+			found.secure = named.secure
+		case named.secure && !e.secure:
+		case e.Address == named.Address:
+			return e, true
+		case e.sameAgent(named):
+			found = e
+		}
 	}
-	return t.servers[at], true
+	return found, found != endpoint{}
+}
+
+// serversFor returns the endpoints of a cluster's key. That of Servers has no address, and says whether TLS is spoken over their socket files.
+func (t *Transport) serversFor(key endpoint) []endpoint {
+	if key.Host != "" {
+		return []endpoint{key}
+	}
+	var servers []endpoint
+	for _, e := range t.servers {
+		if e.secure = e.secure || e.isSocket() && key.secure; e.secure || !key.secure {
+			servers = append(servers, e)
+		}
+	}
+	return servers
 }
 
 func (t *Transport) sameCluster(from, to *url.URL) bool {
@@ -43,5 +79,5 @@ func (t *Transport) sameCluster(from, to *url.URL) bool {
 	b, errTo := endpointOf(to)
 	_, fromListed := t.listedAs(a)
 	_, toListed := t.listedAs(b)
-	return errFrom == nil && errTo == nil && (a == b || fromListed && toListed)
+	return errFrom == nil && errTo == nil && (a.sameAgent(b) && a.secure == b.secure || fromListed && toListed)
 }

@@ -207,12 +207,12 @@ func TestRepliesWithOddIndexes(t *testing.T) {
 }
 
 func TestAStaleAnswerThatIsOldEmptyOrDeniedIsPutToTheLeader(t *testing.T) {
-	for _, param := range []string{"stale", "stale=", "cached", "stale&max_stale=5s"} {
+	for _, param := range []string{"stale", "stale=", "stale=false", "stale&max_stale=5s"} {
 		for target, staleAnswer := range map[string]string{"index=9&wait=1m": "7", "a=b": "1", "c=d": "denied"} {
 			inWorld(t, func(t *testing.T, w *world) {
 				w.a.handle(func(rw http.ResponseWriter, r *http.Request) {
 					switch {
-					case !strings.Contains(r.URL.RawQuery, "stale") && !strings.Contains(r.URL.RawQuery, "cached"):
+					case !strings.Contains(r.URL.RawQuery, "stale"):
 						rw.Header().Set("X-Consul-Index", "10")
 					case staleAnswer == "denied":
 						rw.WriteHeader(http.StatusForbidden)
@@ -255,7 +255,7 @@ func TestTimeoutDoesNotCutOffAServerThatIsAlive(t *testing.T) {
 		inWorld(t, func(t *testing.T, w *world) {
 			w.a.handle(func(http.ResponseWriter, *http.Request) { time.Sleep(10 * time.Minute) })
 
-			r := send(w.client(), w.request(method, "/v1/agent/service/web?hash=abc", nil))
+			r := send(w.client(), w.request(method, "/v1/agent/service/web", nil))
 
 			require.NoError(t, r.err)
 			assert.Equal(t, 10*time.Minute, r.took)

@@ -28,8 +28,8 @@ type failure struct {
 // failureOf reads a reply's status and text, in either product's dialect.
 func failureOf(r *request, trip *roundTrip) (f failure) {
 	status := trip.reply.StatusCode
-	staleDenial := status == http.StatusForbidden && r.Stale // the leader is asked (rule 6)
-	if status < http.StatusInternalServerError && status != http.StatusTooManyRequests && !staleDenial || healthPaths.MatchString(r.path) {
+	staleDenial := status == http.StatusForbidden && r.Stale && r.asksForStale() // the leader is asked (rule 6)
+	if status < http.StatusInternalServerError && status != http.StatusTooManyRequests && !staleDenial || r.api.Has(dialect.HealthStatus) {
 		return f
 	}
 	message := errorText(trip)
@@ -84,6 +84,12 @@ func metaOf(r *request, reply *http.Response) *query.Meta {
 	if reply.StatusCode >= http.StatusMultipleChoices && reply.StatusCode != http.StatusNotFound {
 		return changed
 	}
+	if r.api.Has(dialect.ContentHash) {
+		if r.Wait > 0 && reply.Header.Get("X-Consul-Contenthash") == r.params.Get("hash") {
+			return &query.Meta{Index: r.Index}
+		}
+		return changed
+	}
 	for _, product := range indexHeaders {
 		text := reply.Header.Get(product.index)
 		if text == "" {
@@ -93,7 +99,7 @@ func metaOf(r *request, reply *http.Response) *query.Meta {
 		switch {
 		case err != nil:
 			continue
-		case r.path == hashIndexPath && index != r.Index:
+		case r.api.Has(dialect.HashIndex) && index != r.Index:
 			return changed
 		case index == 0 && r.Kind == rpc.KindQuery: // a poll with index 0 would not block (rule 7)
 			reply.Header.Set(product.index, "1")

@@ -5,36 +5,19 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
 
-var (
-	// localPaths belong to the agent that is asked, so another's answer would be wrong.
-	localPaths = regexp.MustCompile(`^/v1/(agent/|client/|metrics$|event/list$|session/create$)`)
-	// streamPaths have a reply that may be endless or huge.
-	streamPaths = regexp.MustCompile(`^(/debug/pprof/|/v1/(event/stream$|snapshot$|operator/snapshot$|` +
-		`agent/(monitor|metrics/stream|pprof/)|client/fs/(logs|stream|cat|readat)/|client/allocation/[^/]+/snapshot$))`)
-	// healthPaths answer with 429, 500 or 503 to say that something is unhealthy.
-	healthPaths = regexp.MustCompile(`^/v1/(agent/health|operator/autopilot/health$)`)
-	// rereadPaths are those of dialect.Spec.RereadAfterWait.
-	rereadPaths = regexp.MustCompile(`^/v1/(job/.+/(allocations|deployment|versions)|evaluation/[^/]+/allocations)$`)
-	// namedPaths is the start of a path that holds no key, ID or token.
-	namedPaths = regexp.MustCompile(`^/v1/((acl|agent|catalog|client|connect|coordinate|event|health|operator|session|status|system)/)?[a-z-]{1,32}(/|$)`)
-)
-
-// eventStreamPath is the stream that its caller can resume on another server.
-const eventStreamPath = "/v1/event/stream"
-
-// hashIndexPath has a hash for its index, so a lower one means nothing.
-const hashIndexPath = "/v1/event/list"
+// hashAsIndex is the index of a poll that blocks on a hash of its contents. It is not 1, which stands for an empty state.
+const hashAsIndex = 2
 
 // request is what the transport makes of the caller's request.
 type request struct {
@@ -42,10 +25,18 @@ type request struct {
 	original *http.Request
 	path     string // escaped, without the endpoint's prefix
 	params   url.Values
+	api      dialect.Request // what the table of paths says of it
 
 	local    bool // only the host that it names may answer
 	stream   bool // its reply is passed through as it comes
-	failFast bool // its caller may hold a lock, and must hear of an outage
+	failFast bool // a ?consistent read of a key or a session: its caller may hold a lock, and must hear of an outage
+	renewal  bool // of a session or a Nomad lock
+	cached   bool // the agent's cache may answer, and the leader is never asked instead
+	noWait   bool // a poll that names no wait; Wait is then the products' default
+	hasToken bool // without one, a Consul agent uses its own
+
+	reads       []keys       // the KV keys whose state it asks for
+	lockChanges []lockChange // what it does to locks, if it is applied
 }
 
 func describe(req *http.Request, path string) *request {
@@ -53,72 +44,129 @@ func describe(req *http.Request, path string) *request {
 	if req.URL.RawQuery != "" {
 		r.params, _ = url.ParseQuery(req.URL.RawQuery) // the server will say what is wrong with the rest
 	}
-	params := r.params
-	verb := cmp.Or(req.Method, http.MethodGet)
-	r.Method = verb + " " + cmp.Or(strings.TrimSuffix(namedPaths.FindString(path), "/"), "/")
-	r.local = localPaths.MatchString(path) || !strings.HasPrefix(path, "/v1/") || params.Get("near") == "_agent"
-	r.stream = streamPaths.MatchString(path) || req.Header.Get("Upgrade") != "" || req.Header.Get("Accept") == "text/event-stream"
-	r.MayBeQuiet = r.stream || params.Has("hash")
-	switch {
-	case verb != http.MethodGet && verb != http.MethodHead, req.Header.Get("Upgrade") != "": // a websocket may start a command
-		r.Kind = rpc.KindWrite
-	case r.stream:
-		r.Kind = rpc.KindRead
-	default:
-		r.Kind, r.failFast = rpc.KindQuery, params.Has("consistent")
-		r.Stale = params.Has("stale") && params.Get("stale") != "false" || params.Has("cached") || params.Has("max_stale")
-		if verb == http.MethodGet && params.Has("index") {
-			r.describeWait()
-		}
+	verb, upgrade := cmp.Or(req.Method, http.MethodGet), req.Header.Get("Upgrade")
+	if upgrade != "" && !dialect.IsWebsocket(upgrade) {
+		r.original = withoutUpgrade(req)
 	}
+	unescaped, _ := url.PathUnescape(path) // it came from EscapedPath
+	r.api = dialect.Describe(verb, unescaped, r.params, upgrade)
+	r.Method, r.Kind = verb+" "+r.api.Name, r.api.Kind
+	r.local, r.renewal = r.api.Has(dialect.OneAgent), r.api.Has(dialect.Renewal)
+	r.stream = r.api.Has(dialect.Stream) || req.Header.Get("Accept") == "text/event-stream"
+	r.hasToken = r.carriesToken()
+	r.describeKeys(verb)
+
+	if r.stream && r.Kind == rpc.KindQuery {
+		r.Kind = rpc.KindRead
+	}
+	if r.MayBeQuiet = r.stream; r.stream || r.Kind == rpc.KindWrite {
+		return r
+	}
+	r.describeConsistency()
+	if r.Kind == rpc.KindQuery && verb != http.MethodHead {
+		r.describeWait()
+	}
+	// Another version of the server may block where the table says that it does not.
+	r.MayBeQuiet = r.Wait == 0 && (strings.TrimLeft(r.params.Get("index"), "0") != "" || r.params.Get("hash") != "")
 	return r
+}
+
+// withoutUpgrade withdraws an offer of another protocol, which a gateway might accept.
+func withoutUpgrade(req *http.Request) *http.Request {
+	req = req.Clone(req.Context())
+	for _, name := range []string{"Connection", "Upgrade", "Http2-Settings"} {
+		req.Header.Del(name)
+	}
+	return req
+}
+
+// describeConsistency sets Stale if a server other than the leader may answer, and the leader may be asked to confirm that.
+func (r *request) describeConsistency() {
+	params := r.params
+	r.failFast = params.Has("consistent") && r.api.Has(dialect.LockState)
+	if r.api.Product.IsNomad() {
+		stale, err := strconv.ParseBool(params.Get("stale"))
+		r.Stale = params.Has("stale") && (stale || err != nil)
+		return
+	}
+	r.cached = params.Has("cached")
+	mayDefaultToStale := r.api.Has(dialect.Discovery) && !params.Has("consistent") && !params.Has("leader")
+	r.Stale = !r.cached && (r.asksForStale() || mayDefaultToStale)
+}
+
+// asksForStale reads the parameters as Consul does, for which even stale=false is stale.
+func (r *request) asksForStale() bool { return r.params.Has("stale") || r.params.Has("max_stale") }
+
+// indexParam names the parameter with which a poll says what it has seen.
+func (r *request) indexParam() string {
+	if r.api.Has(dialect.ContentHash) {
+		return "hash"
+	}
+	return "index"
 }
 
 // describeWait makes the request a poll, if it has an index. One that cannot be read is left to the server.
 func (r *request) describeWait() {
-	index, err := strconv.ParseUint(r.params.Get("index"), 10, 64)
+	seen := r.params.Get(r.indexParam())
+	if seen == "" {
+		return
+	}
+	var index uint64 = hashAsIndex
+	var wait time.Duration
+	var err error
+	if !r.api.Has(dialect.ContentHash) {
+		index, err = strconv.ParseUint(seen, 10, 64)
+	}
+	if text := r.params.Get("wait"); text != "" && err == nil {
+		wait, err = time.ParseDuration(text)
+	}
 	if err != nil {
 		return
 	}
-	var wait time.Duration
-	if text := r.params.Get("wait"); text != "" {
-		if wait, err = time.ParseDuration(text); err != nil {
-			return
-		}
-	}
 	// A wait of 0 or less blocks too, for the server's default.
 	r.Index, r.Wait = index, query.Options{MinQueryIndex: index, MaxQueryTime: max(wait, 0)}.TimeToBlock()
-	r.Reread = rereadPaths.MatchString(r.path)
+	r.noWait, r.Reread = r.Wait > 0 && wait <= 0, r.api.Has(dialect.Reread)
 }
 
 // query returns the query of one attempt. Parameters that it has no need to change stay as they were written.
 func (r *request) query(wait time.Duration, stale bool) string {
-	var drop []string
+	var drop, add []string
 	if r.Wait > 0 {
 		if drop = append(drop, "wait"); wait == 0 {
-			drop = append(drop, "index")
+			drop = append(drop, r.indexParam())
 		}
 	}
 	if r.Stale && !stale {
-		drop = append(drop, "stale", "cached", "max_stale")
+		if drop = append(drop, "stale", "max_stale"); r.api.Has(dialect.Discovery) {
+			add = append(add, "leader")
+		}
 	}
 	if drop == nil {
 		return r.original.URL.RawQuery
 	}
+	if wait%time.Millisecond != 0 {
+		add = append(add, fmt.Sprintf("wait=%dns", wait.Nanoseconds()))
+	} else if wait > 0 {
+		add = append(add, fmt.Sprintf("wait=%dms", wait.Milliseconds()))
+	}
 	params := slices.DeleteFunc(strings.Split(r.original.URL.RawQuery, "&"), func(param string) bool {
 		name, _, _ := strings.Cut(param, "=")
 		name, _ = url.QueryUnescape(name)
-		return slices.Contains(drop, name)
+		return param == "" || slices.Contains(drop, name)
 	})
-	if wait%time.Millisecond != 0 {
-		params = append(params, fmt.Sprintf("wait=%dns", wait.Nanoseconds()))
-	} else if wait > 0 {
-		params = append(params, fmt.Sprintf("wait=%dms", wait.Milliseconds()))
-	}
-	return strings.Join(params, "&")
+	return strings.Join(append(params, add...), "&")
 }
 
 func (r *request) region() string { return cmp.Or(r.params.Get("region"), r.params.Get("dc")) }
+
+// carriesToken counts only what the path's product would read as a token.
+func (r *request) carriesToken() bool {
+	header, product := r.original.Header, r.api.Product
+	scheme, bearer, _ := strings.Cut(header.Get("Authorization"), " ")
+	return strings.EqualFold(scheme, "Bearer") && strings.TrimSpace(bearer) != "" ||
+		!product.IsConsul() && header.Get("X-Nomad-Token") != "" ||
+		!product.IsNomad() && (header.Get("X-Consul-Token") != "" || r.params.Get("token") != "")
+}
 
 // tokens are the secrets that a server's error might quote.
 func (r *request) tokens() []string {
@@ -141,3 +189,6 @@ func (r *request) checkHeader() error {
 	}
 	return nil
 }
+
+// eventStreamPath is the path whose stream is [dialect.Resumable].
+const eventStreamPath = "/v1/event/stream"

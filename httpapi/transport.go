@@ -22,7 +22,7 @@ type Transport struct {
 	outer   *http.Transport // see Client
 
 	mu       sync.Mutex
-	clusters map[endpoint]*cluster // of one; under the zero endpoint, that of Servers
+	clusters map[endpoint]*cluster // see serversFor
 	closed   bool
 }
 
@@ -74,8 +74,9 @@ func (t *Transport) prepare(req *http.Request) (*call, error) {
 	if c.body, err = readBody(req); err != nil {
 		return nil, err
 	}
+	c.request.describeTransaction(c.body)
 	if listed && !c.request.local {
-		named = endpoint{}
+		named = endpoint{secure: named.secure && named.isSocket()}
 	}
 	c.cluster, err = t.acquire(named)
 	return c, err
@@ -90,11 +91,7 @@ func (t *Transport) acquire(key endpoint) (*cluster, error) {
 	}
 	c := t.clusters[key]
 	if c == nil {
-		endpoints := []endpoint{key}
-		if key == (endpoint{}) {
-			endpoints = t.servers
-		}
-		c = newCluster(t, key, endpoints)
+		c = newCluster(t, key, t.serversFor(key))
 		t.clusters[key] = c
 	}
 	c.users++
@@ -104,7 +101,7 @@ func (t *Transport) acquire(key endpoint) (*cluster, error) {
 func (t *Transport) release(c *cluster) {
 	t.mu.Lock()
 	c.users--
-	surplus := c.users == 0 && c.key != (endpoint{}) && len(t.clusters) > maxUnusedClusters
+	surplus := c.users == 0 && c.key.Host != "" && len(t.clusters) > maxUnusedClusters
 	if surplus {
 		delete(t.clusters, c.key)
 	}

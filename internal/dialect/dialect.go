@@ -1,5 +1,5 @@
 // Package dialect holds all that differs between Nomad and Consul on the wire:
-// opening bytes, ports, and the tables that give a server's error texts their meaning.
+// opening bytes, ports, and the tables that give error texts and HTTP paths their meaning.
 package dialect
 
 import (
@@ -56,6 +56,12 @@ func Of(d rpc.Dialect) (*Spec, error) {
 func (s *Spec) IsStatus(method string) bool {
 	return method == "Status.Leader" || method == "Status.Peers" || method == "Status.Ping" || method == s.RegionsMethod
 }
+
+// IsNomad reports whether s is Nomad's. It may be nil.
+func (s *Spec) IsNomad() bool { return s == &nomad }
+
+// IsConsul reports whether s is Consul's. It may be nil.
+func (s *Spec) IsConsul() bool { return s == &consul }
 
 // Other returns Consul's Spec for Nomad's, and Nomad's for Consul's.
 func (s *Spec) Other() *Spec {

@@ -60,7 +60,16 @@ func (t *Transport) listedAs(named endpoint) (endpoint, bool) {
 	return found, found != endpoint{}
 }
 
-// serversFor returns the endpoints of a cluster's key. That of Servers has no address, and says whether TLS is spoken over their socket files.
+// clusterKey stands for the servers that may answer r: the one that it names, or all of Servers.
+// Their key has no address, and is secure if TLS is spoken over their socket files.
+func (t *Transport) clusterKey(named endpoint, listed bool, r *request) (endpoint, error) {
+	if listed && !r.local {
+		return endpoint{secure: named.secure && named.isSocket()}, nil
+	}
+	return named, nil
+}
+
+// serversFor returns the endpoints that a cluster's key stands for.
 func (t *Transport) serversFor(key endpoint) []endpoint {
 	if key.Host != "" {
 		return []endpoint{key}

@@ -28,6 +28,17 @@ func (t *Transport) Client() *http.Client {
 	}}
 }
 
+func (t *Transport) newOuter() (*http.Transport, error) {
+	tlsConfig, err := t.outerTLS()
+	if err != nil {
+		return nil, err
+	}
+	outer := &http.Transport{DialContext: t.dialDirectly, TLSClientConfig: tlsConfig, Protocols: onlyHTTP1()}
+	outer.RegisterProtocol("http", t)
+	outer.RegisterProtocol("https", t)
+	return outer, nil
+}
+
 // dialDirectly serves what goes past RoundTrip: the official clients' websockets.
 func (t *Transport) dialDirectly(ctx context.Context, network, addr string) (net.Conn, error) {
 	if named, err := endpointOf(&url.URL{Scheme: "http", Host: addr}); err == nil {

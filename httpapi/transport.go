@@ -22,7 +22,7 @@ type Transport struct {
 	outer   *http.Transport // see Client
 
 	mu       sync.Mutex
-	clusters map[endpoint]*cluster // see serversFor
+	clusters map[endpoint]*cluster // see clusterKey
 	closed   bool
 }
 
@@ -33,13 +33,9 @@ func New(config Config) (*Transport, error) {
 		return nil, err
 	}
 	t := &Transport{config: &config, servers: servers, clusters: map[endpoint]*cluster{}}
-	tlsConfig, err := t.outerTLS()
-	if err != nil {
+	if t.outer, err = t.newOuter(); err != nil {
 		return nil, err
 	}
-	t.outer = &http.Transport{DialContext: t.dialDirectly, TLSClientConfig: tlsConfig, Protocols: onlyHTTP1()}
-	t.outer.RegisterProtocol("http", t)
-	t.outer.RegisterProtocol("https", t)
 	return t, nil
 }
 
@@ -75,10 +71,11 @@ func (t *Transport) prepare(req *http.Request) (*call, error) {
 		return nil, err
 	}
 	c.request.describeTransaction(c.body)
-	if listed && !c.request.local {
-		named = endpoint{secure: named.secure && named.isSocket()}
+	key, err := t.clusterKey(named, listed, c.request)
+	if err != nil {
+		return nil, err
 	}
-	c.cluster, err = t.acquire(named)
+	c.cluster, err = t.acquire(key)
 	return c, err
 }
 

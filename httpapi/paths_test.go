@@ -71,8 +71,8 @@ func TestAPollOnAHashKeepsItsDeadlineAndSeesAChange(t *testing.T) {
 
 func TestWhatIsSentAgainDependsOnThePathAndNotTheMethod(t *testing.T) {
 	for line, again := range map[string]bool{
-		"PUT /v1/search": true, "POST /v1/jobs/parse": true, "PUT /v1/validate/job": true, "GET /v1/client/stats": true, "GET /v1/unknown": true,
-		"GET /v1/client/gc": false, "GET /v1/client/allocation/id/gc": false, "PUT /v1/jobs": false, "PUT /v1/unknown": false,
+		"PUT /v1/search": true, "POST /v1/jobs/parse": true, "PUT /v1/validate/job": true, "GET /v1/client/stats": true, "GET /v1/unknown/path": true,
+		"GET /v1/client/gc": false, "GET /v1/client/allocation/id/gc": false, "PUT /v1/jobs": false, "PUT /v1/unknown/path": false,
 	} {
 		inWorld(t, func(t *testing.T, w *world) {
 			w.a.handle(func(http.ResponseWriter, *http.Request) {
@@ -156,13 +156,13 @@ func TestAnUnknownPathStaysOnItsHostAndIsPassedThrough(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		c := w.client()
 		w.restartAt(w.b, 30*time.Second)
-		assertPunctual(t, time.Minute, w.get(c, "http://b:1/v1/unknown?index=10&wait=1m"))
+		assertPunctual(t, time.Minute, w.get(c, "http://b:1/v1/unknown/path?index=10&wait=1m"))
 
 		w.b.handle(func(rw http.ResponseWriter, r *http.Request) {
 			rw.(http.Flusher).Flush()
 			<-r.Context().Done()
 		})
-		reply, err := c.Do(w.request(http.MethodGet, "http://b:1/v1/unknown?index=10", nil))
+		reply, err := c.Do(w.request(http.MethodGet, "http://b:1/v1/unknown/path?index=10", nil))
 		require.NoError(t, err, "an endless reply begins")
 		reply.Body.Close()
 

@@ -97,25 +97,18 @@ func (r *request) describeConsistency() {
 // asksForStale reads the parameters as Consul does, for which even stale=false is stale.
 func (r *request) asksForStale() bool { return r.params.Has("stale") || r.params.Has("max_stale") }
 
-// indexParam names the parameter with which a poll says what it has seen.
-func (r *request) indexParam() string {
-	if r.api.Has(dialect.ContentHash) {
-		return "hash"
-	}
-	return "index"
-}
-
 // describeWait makes the request a poll, if it has an index. One that cannot be read is left to the server.
 func (r *request) describeWait() {
-	seen := r.params.Get(r.indexParam())
-	if seen == "" {
-		return
-	}
-	var index uint64 = hashAsIndex
+	var index uint64
 	var wait time.Duration
 	var err error
-	if !r.api.Has(dialect.ContentHash) {
-		index, err = strconv.ParseUint(seen, 10, 64)
+	switch byHash := r.api.Has(dialect.ContentHash); {
+	case byHash && r.params.Get("hash") != "":
+		index = hashAsIndex
+	case !byHash && r.params.Has("index"):
+		index, err = strconv.ParseUint(r.params.Get("index"), 10, 64)
+	default:
+		return
 	}
 	if text := r.params.Get("wait"); text != "" && err == nil {
 		wait, err = time.ParseDuration(text)
@@ -132,8 +125,10 @@ func (r *request) describeWait() {
 func (r *request) query(wait time.Duration, stale bool) string {
 	var drop, add []string
 	if r.Wait > 0 {
-		if drop = append(drop, "wait"); wait == 0 {
-			drop = append(drop, r.indexParam())
+		if drop = append(drop, "wait"); wait == 0 && r.api.Has(dialect.ContentHash) {
+			drop = append(drop, "hash")
+		} else if wait == 0 {
+			drop = append(drop, "index")
 		}
 	}
 	if r.Stale && !stale {

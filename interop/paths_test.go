@@ -39,7 +39,7 @@ func TestAPathIsNotCoveredByItsParentsRowOrTheOtherProducts(t *testing.T) {
 // hasRow requires a row that spells out the template's last fixed segment.
 func hasRow(template, product string) bool {
 	row := dialect.Describe("GET", template, nil, "")
-	return path.Base(row.Name) == path.Base(strings.TrimRight(template, "/*")) && (row.Product == nil || row.Product.Name == product)
+	return dialect.IsKnownPath(template) && path.Base(row.Name) == path.Base(strings.TrimRight(template, "/*")) && (row.Product == nil || row.Product.Name == product)
 }
 
 // pathsIn returns the paths in a module's source, with * for each part that varies, and where each was found.

@@ -83,6 +83,7 @@ func TestEventsOfARealServerFromAnIndex(t *testing.T) {
 }
 
 func TestEventsComeOnceAcrossRealKills(t *testing.T) {
+	t.Parallel()
 	ctx := t.Context()
 	s := newSite(t, localcluster.ForTest(t, localcluster.Config{Servers: 3, ACL: true}))
 	var dialled atomic.Value
@@ -145,6 +146,7 @@ func TestEventsComeOnceAcrossRealKills(t *testing.T) {
 }
 
 func TestEventsReportAGapAfterARealRestore(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, localcluster.ForTest(t, localcluster.Config{}))
 	var backup []byte
 	require.NoError(t, s.cluster.API(t.Context(), http.MethodGet, "/v1/operator/snapshot", nil, &backup))
@@ -177,6 +179,7 @@ func TestAnEventThatMatchesTwoKeysComesOnce(t *testing.T) {
 }
 
 func TestEventsOfAllNamespacesOnARealServer(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, localcluster.ForTest(t, localcluster.Config{}))
 	s.register(s.job("before", 0))
 	selector := allNamespaces

@@ -62,6 +62,7 @@ func followTokens[Reply any](t *testing.T, list func(context.Context, nomad.List
 }
 
 func TestPagesOfARealServer(t *testing.T) {
+	t.Parallel()
 	// A server of its own, so that indexes go from two digits to three.
 	s, ctx := newSite(t, localcluster.ForTest(t, localcluster.Config{})), t.Context()
 	longer := s.name + "-2" // after s.name in the list, but before it as a token

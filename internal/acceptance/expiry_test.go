@@ -33,6 +33,15 @@ func TestHeldWritesExpire(t *testing.T) {
 		serveWrites(t, addr)
 		return
 	}
+	for _, holder := range []string{"proxy", "SIGSTOP"} {
+		t.Run(holder, func(t *testing.T) {
+			t.Parallel()
+			testHeldWrites(t, holder)
+		})
+	}
+}
+
+func testHeldWrites(t *testing.T, holder string) {
 	ports, err := child.ReservePorts()
 	require.NoError(t, err)
 	defer ports.Release()
@@ -46,25 +55,21 @@ func TestHeldWritesExpire(t *testing.T) {
 		require.NoError(t, err)
 		return *reply
 	}
-	p := startProxy(t, addr)
+	via, hold, release := addr, func() { assert.NoError(t, process.Freeze()) }, func() { assert.NoError(t, process.Thaw()) }
+	if holder == "proxy" {
+		p := startProxy(t, addr)
+		via, hold, release = p.addr(), p.requests.Lock, p.requests.Unlock
+	}
 
-	for _, holder := range []struct {
-		name, addr    string
-		hold, release func()
-	}{
-		{"a proxy", p.addr(), p.requests.Lock, p.requests.Unlock},
-		{"SIGSTOP", addr, func() { assert.NoError(t, process.Freeze()) }, func() { assert.NoError(t, process.Thaw()) }},
-	} {
-		for _, run := range []struct {
-			first bool
-			limit time.Duration
-			begin int32
-		}{{false, 2 * time.Second, 0}, {true, 2 * time.Second, 0}, {true, time.Minute, heldWrites}} {
-			before := counts()
-			writeWhileHeld(t, holder.addr, run.first, run.limit, holder.hold, holder.release)
-			require.Eventually(t, func() bool { return counts()[0]-before[0] >= heldWrites }, 20*time.Second, 10*time.Millisecond)
-			assert.Equal(t, run.begin, counts()[1]-before[1], "held by %s: %+v", holder.name, run)
-		}
+	for _, run := range []struct {
+		first bool
+		limit time.Duration
+		begin int32
+	}{{false, 2 * time.Second, 0}, {true, 2 * time.Second, 0}, {true, time.Minute, heldWrites}} {
+		before := counts()
+		writeWhileHeld(t, via, run.first, run.limit, hold, release)
+		require.Eventually(t, func() bool { return counts()[0]-before[0] >= heldWrites }, 20*time.Second, 10*time.Millisecond)
+		assert.Equal(t, run.begin, counts()[1]-before[1], "%+v", run)
 	}
 }
 

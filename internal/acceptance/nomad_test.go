@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"sync"
@@ -17,7 +18,10 @@ import (
 	"github.com/punctual/punctual/query"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "4") // these tests mostly wait, so the default of one to a core is too few
+	goleak.VerifyTestMain(m)
+}
 
 // Each fault strikes later into the wait than lateBy, so a retry that restarted the wait would fail.
 const (

@@ -15,8 +15,8 @@ const module = "github.com/punctual/punctual"
 
 // This catches what only works in the checkout: a replace directive, a file that
 // was never committed, a type of an internal package in the API.
+// It compiles, and so does not run beside the tests that watch the clock.
 func TestAnotherModuleCanRequireThisOneAndPoll(t *testing.T) {
-	t.Parallel()
 	root, err := filepath.Abs("../..")
 	require.NoError(t, err)
 	if _, err := os.Stat(filepath.Join(root, ".git")); err != nil && os.Getenv("CI") == "" {

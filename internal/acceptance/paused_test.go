@@ -66,6 +66,7 @@ func TestPollsSurviveAPausePastGrace(t *testing.T) {
 
 // A write is in flight on each connection, because one with only reads would be kept even if it were silent.
 func TestConnectionsSurviveAPauseWithAPingOut(t *testing.T) {
+	t.Parallel()
 	const clients, keepAlive, pause = 40, 1500 * time.Millisecond, 2 * time.Second
 	if addr := os.Getenv(addressVariable); addr != "" {
 		concurrently(clients, func() {
@@ -190,6 +191,7 @@ func (c heldConn) Write(p []byte) (int, error) {
 
 // A process that is short of CPU can run its timers long before its readers. As the control, the socket is hidden.
 func TestBytesThatWaitToBeReadShowThatTheServerIsAlive(t *testing.T) {
+	t.Parallel()
 	const keepAlive = time.Second
 	s := startServer(t)
 	server.Handle(s.Server, itemPut, func(context.Context, *putRequest) (*struct{}, error) { return nil, nil })

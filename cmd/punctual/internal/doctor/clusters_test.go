@@ -87,6 +87,7 @@ func TestRPCServersAreGroupedByCluster(t *testing.T) {
 }
 
 func TestRealServersAreGroupedByCluster(t *testing.T) {
+	t.Parallel()
 	for name, product := range realProducts {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

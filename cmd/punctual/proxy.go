@@ -99,7 +99,7 @@ func proxyConfig(args []string, help, log io.Writer) (config proxy.Config, err e
 	if level <= slog.LevelDebug {
 		config.Upstream.Hooks = logAttempts(config.Logger)
 	}
-	config.Upstream.TLS, err = proxyTLS(*product, config.Upstream.Servers, *lend || config.Listen.IsFile())
+	err = setProxyTLS(&config, *product, *lend)
 	return config, err
 }
 

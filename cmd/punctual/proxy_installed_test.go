@@ -78,14 +78,14 @@ func (punctual installed) testSignals(t *testing.T) {
 	require.Never(t, func() bool { return len(write) > 0 || p.Status() != "" }, 300*time.Millisecond, 20*time.Millisecond)
 	commit <- struct{}{}
 	assert.Equal(t, "200 true", <-write)
-	assert.Equal(t, "exit status 0", p.awaitExit(t))
+	assert.Equal(t, "exit status 0", awaitExit(t, p))
 
 	p, url = punctual.start(t, nil, "-servers", agent.URL)
 	write = begin(http.MethodPut, url+"/v1/kv/key")
 	require.Eventually(t, func() bool {
 		return p.Status() != "" || syscall.Kill(p.PID(), syscall.SIGTERM) != nil
 	}, 10*time.Second, 200*time.Millisecond, "a second signal does not wait for the write")
-	assert.Equal(t, "signal: terminated", p.awaitExit(t))
+	assert.Equal(t, "signal: terminated", awaitExit(t, p))
 	assert.NotContains(t, <-write, "200")
 }
 
@@ -132,7 +132,7 @@ func (punctual installed) testSocketFile(t *testing.T) {
 	p, _ := punctual.start(t, nil, args...)
 	assert.Equal(t, "value\n", runToEnd(t, env, consul, "kv", "get", "key"))
 	require.NoError(t, syscall.Kill(p.PID(), syscall.SIGTERM))
-	assert.Equal(t, "exit status 0", p.awaitExit(t))
+	assert.Equal(t, "exit status 0", awaitExit(t, p))
 	assert.NoFileExists(t, path)
 }
 
@@ -147,12 +147,12 @@ func (punctual installed) testConsulWatch(t *testing.T) {
 		return cluster.API(t.Context(), http.MethodPut, "/v1/kv/key", []byte(value), nil)
 	}
 	punctual.compareAcrossRestart(t, put, func(url string) watcher {
-		p := startProgram(t, []string{"CONSUL_HTTP_ADDR=" + url}, localcluster.Binary(t, localcluster.Consul), "watch", "-type=key", "-key=key", "cat")
+		p := child.ForTest(t, []string{"CONSUL_HTTP_ADDR=" + url}, localcluster.Binary(t, localcluster.Consul), "watch", "-type=key", "-key=key", "cat")
 		return watcher{
 			sees: func(value string) bool {
-				return strings.Contains(readLog(p.log), base64.StdEncoding.EncodeToString([]byte(value)))
+				return strings.Contains(p.Output(), base64.StdEncoding.EncodeToString([]byte(value)))
 			},
-			failed: func() bool { return strings.Contains(readLog(p.log), "errored") },
+			failed: func() bool { return strings.Contains(p.Output(), "errored") },
 		}
 	})
 }
@@ -181,7 +181,7 @@ func (punctual installed) testPrometheus(t *testing.T) {
     relabel_configs: [{action: drop, source_labels: [__address__]}]
 `, strings.TrimPrefix(url, "http://"))
 		require.NoError(t, os.WriteFile(dir+"/config.yml", []byte(config), 0o600))
-		startProgram(t, nil, prometheus, "--config.file="+dir+"/config.yml", "--storage.tsdb.path="+dir, "--web.listen-address="+web)
+		child.ForTest(t, nil, prometheus, "--config.file="+dir+"/config.yml", "--storage.tsdb.path="+dir, "--web.listen-address="+web)
 		return watcher{
 			sees: func(value string) bool {
 				return strings.Contains(fetch(t, http.MethodGet, "http://"+web+"/api/v1/targets"), ","+value+",")
@@ -228,37 +228,18 @@ func (punctual installed) compareAcrossRestart(t *testing.T, change func(*localc
 	assert.True(t, direct.failed(), "the control must notice the restart")
 }
 
-// program is a child that ends with the test.
-type program struct {
-	*child.Process
-	log string
+func (punctual installed) start(t *testing.T, env []string, args ...string) (p child.Program, url string) {
+	p = child.ForTest(t, env, string(punctual), append([]string{"proxy", "-listen", "127.0.0.1:0"}, args...)...)
+	return p, "http://" + listeningAddress(t, p.Output)
 }
 
-func (punctual installed) start(t *testing.T, env []string, args ...string) (p program, url string) {
-	p = startProgram(t, env, string(punctual), append([]string{"proxy", "-listen", "127.0.0.1:0"}, args...)...)
-	return p, "http://" + listeningAddress(t, p.log)
-}
-
-func startProgram(t *testing.T, env []string, path string, args ...string) program {
-	log := filepath.Join(t.TempDir(), "log")
-	// Nothing else is inherited: the user's own variables may name a real cluster.
-	p, err := child.Start(child.Command{Path: path, Args: args, Env: append(env, "PATH="+os.Getenv("PATH")), Log: log})
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		if p.Kill(); t.Failed() {
-			t.Logf("the log of %s ends:\n%s", filepath.Base(path), child.LogTail(log))
-		}
-	})
-	return program{p, log}
-}
-
-func (p program) awaitExit(t *testing.T) string {
+func awaitExit(t *testing.T, p child.Program) string {
 	require.Eventually(t, func() bool { return p.Status() != "" }, time.Minute, 20*time.Millisecond)
 	return p.Status()
 }
 
 func runToEnd(t *testing.T, env []string, path string, args ...string) string {
-	p := startProgram(t, env, path, args...)
-	require.Equal(t, "exit status 0", p.awaitExit(t))
-	return readLog(p.log)
+	p := child.ForTest(t, env, path, args...)
+	require.Equal(t, "exit status 0", awaitExit(t, p))
+	return p.Output()
 }

@@ -119,18 +119,18 @@ func TestProxyLogsAttemptsOnlyForDebugging(t *testing.T) {
 	agent := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(agent.Close)
 	for level, want := range map[string]bool{"debug": true, "info": false} {
-		url, logFile := serveProxy(t, "-servers", agent.URL, "-log-level", level)
+		url, output := serveProxy(t, "-servers", agent.URL, "-log-level", level)
 
 		fetch(t, http.MethodGet, url+"/v1/kv/private?token=secret")
 
-		logged := readLog(logFile)
+		logged := output()
 		assert.Equal(t, want, strings.Contains(logged, `request="GET /v1/kv"`), logged)
 		assert.NotRegexp(t, "private|secret", logged)
 	}
 }
 
 // serveProxy runs a proxy in this process until the test ends.
-func serveProxy(t *testing.T, args ...string) (url, logFile string) {
+func serveProxy(t *testing.T, args ...string) (url string, output func() string) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	require.NoError(t, err)
 	code := make(chan int, 1)
@@ -139,23 +139,19 @@ func serveProxy(t *testing.T, args ...string) (url, logFile string) {
 		assert.Equal(t, exitOK, <-code)
 		file.Close()
 	})
-	return "http://" + listeningAddress(t, file.Name()), file.Name()
+	output = func() string {
+		logged, err := os.ReadFile(file.Name())
+		assert.NoError(t, err)
+		return string(logged)
+	}
+	return "http://" + listeningAddress(t, output), output
 }
 
-func listeningAddress(t *testing.T, logFile string) string {
-	return awaitLog(t, logFile, `msg=listening address=(\S+)\n`)[1]
-}
-
-func awaitLog(t *testing.T, logFile, pattern string) (match []string) {
+func listeningAddress(t *testing.T, output func() string) string {
 	t.Helper()
-	re := regexp.MustCompile(pattern)
-	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Regexp(t, re, readLog(logFile)) }, time.Minute, 20*time.Millisecond)
-	return re.FindStringSubmatch(readLog(logFile))
-}
-
-func readLog(logFile string) string {
-	logged, _ := os.ReadFile(logFile) // it is empty until it exists
-	return string(logged)
+	line := regexp.MustCompile(`msg=listening address=(\S+)\n`)
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Regexp(t, line, output()) }, time.Minute, 20*time.Millisecond)
+	return line.FindStringSubmatch(output())[1]
 }
 
 // fetch returns the status and the body, or the error.

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/punctual/punctual/cmd/punctual/internal/proxy"
 	"github.com/punctual/punctual/httpapi"
 	"github.com/punctual/punctual/internal/settings"
 )
@@ -18,36 +18,41 @@ var tlsVariables = []string{
 	"CONSUL_CACERT", "CONSUL_CAPATH", "CONSUL_CLIENT_CERT", "CONSUL_CLIENT_KEY", "CONSUL_TLS_SERVER_NAME", "CONSUL_HTTP_SSL_VERIFY",
 }
 
-// proxyTLS reads the variables of the product that -tls names. It does not guess the product, since
+// setProxyTLS reads the variables of the product that -tls names. It does not guess the product, since
 // a shell may hold the certificates of both, and it ignores no variable that a plain client might obey.
-func proxyTLS(product string, servers []string, mayLend bool) (func() (*tls.Config, error), error) {
-	has := func(scheme string) bool {
-		return slices.ContainsFunc(servers, func(server string) bool { return strings.HasPrefix(strings.ToLower(server), scheme) })
+func setProxyTLS(config *proxy.Config, product string, lend bool) (err error) {
+	firstWith := func(scheme string) int {
+		return slices.IndexFunc(config.Upstream.Servers, func(server string) bool { return strings.HasPrefix(strings.ToLower(server), scheme) })
 	}
 	// With this variable, Consul's client uses TLS whatever its address says.
 	alwaysTLS, _ := strconv.ParseBool(settings.Env("CONSUL_HTTP_SSL"))
 	alwaysTLS = alwaysTLS && product != "nomad"
+	config.SocketTLS = alwaysTLS && firstWith("unix://") >= 0
+	usesTLS := config.SocketTLS || firstWith("https://") >= 0
 	certificateVariable := strings.ToUpper(product) + "_CLIENT_CERT"
 
 	switch {
 	case product != "" && product != "nomad" && product != "consul":
-		return nil, fmt.Errorf("-tls is %q, not nomad or consul", product)
-	case alwaysTLS && has("http://"):
-		return nil, errors.New("CONSUL_HTTP_SSL asks for TLS, but an address in -servers begins with http://; write https://, or unset the variable")
-	case product == "" && has("https://"):
-		return nil, refuseTLSVariables()
+		return fmt.Errorf("-tls is %q, not nomad or consul", product)
+	case alwaysTLS && firstWith("http://") >= 0:
+		return errors.New("CONSUL_HTTP_SSL asks for TLS, but an address in -servers begins with http://; write https://, or unset the variable")
+	case config.SocketTLS && (product == "" || firstWith("unix://") > 0):
+		return errors.New("CONSUL_HTTP_SSL asks for TLS over the socket file; give -tls consul and put the socket first in -servers, or unset the variable")
+	case product == "" && usesTLS:
+		return refuseTLSVariables()
 	case product == "":
-		return nil, nil
-	case !has("https://"):
-		return nil, errors.New("-tls is set, but no address in -servers begins with https://")
-	case !mayLend && settings.Env(certificateVariable) != "":
-		return nil, fmt.Errorf("whoever reaches the port in -listen could use the certificate in %s; listen on a socket file, "+
+		return nil
+	case !usesTLS:
+		return errors.New("-tls is set, but no address in -servers begins with https://; for TLS over Consul's socket file, set CONSUL_HTTP_SSL=true")
+	case !lend && !config.Listen.IsFile() && settings.Env(certificateVariable) != "":
+		return fmt.Errorf("whoever reaches the port in -listen could use the certificate in %s; listen on a socket file, "+
 			"as in -listen unix:///run/punctual.sock, or add -lend-certificate", certificateVariable)
 	case product == "nomad":
-		return httpapi.NomadTLS()
+		config.Upstream.TLS, err = httpapi.NomadTLS()
 	default:
-		return httpapi.ConsulTLS()
+		config.Upstream.TLS, err = httpapi.ConsulTLS()
 	}
+	return err
 }
 
 // refuseTLSVariables returns an error if any of tlsVariables is set.

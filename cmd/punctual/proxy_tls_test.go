@@ -4,12 +4,14 @@ import (
 	"crypto/tls"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/internal/rig/testcert"
 )
@@ -86,4 +88,35 @@ func TestProxyIgnoresNoTLSVariable(t *testing.T) {
 	t.Setenv("CONSUL_HTTP_SSL", "true")
 	assert.ErrorContains(t, configError(flags+"http://127.0.0.1:1"), "CONSUL_HTTP_SSL asks for TLS")
 	assert.NoError(t, configError(flags+"https://127.0.0.1:1"))
+	assert.ErrorContains(t, configError(flags+"unix:///run/a"), "give -tls consul")
+	assert.ErrorContains(t, configError(flags+"https://127.0.0.1:1,unix:///run/a -tls consul"), "put the socket first")
+}
+
+// Nomad gives a task a socket file that leads to Consul's HTTPS port.
+func TestProxySpeaksTLSOverASocketFile(t *testing.T) {
+	t.Chdir(t.TempDir()) // a socket's path must be short
+	ca := testcert.NewCA(t)
+	agent := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, r.TLS.ServerName)
+	}))
+	agent.Listener.Close()
+	var err error
+	agent.Listener, err = net.Listen("unix", "consul.sock")
+	require.NoError(t, err)
+	agent.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue("agent.test").TLS}}
+	agent.Config.ErrorLog = log.New(io.Discard, "", 0)
+	agent.StartTLS()
+	t.Cleanup(agent.Close)
+	t.Setenv("CONSUL_HTTP_SSL", "true")
+	t.Setenv("CONSUL_TLS_SERVER_NAME", "agent.test")
+
+	t.Setenv("CONSUL_CACERT", ca.File())
+	url, _ := serveProxy(t, "-servers", "unix://consul.sock", "-tls", "consul")
+	for _, path := range []string{"/v1/kv/key", "/v1/agent/self"} {
+		assert.Equal(t, "200 agent.test", fetch(t, http.MethodGet, url+path))
+	}
+
+	t.Setenv("CONSUL_CACERT", testcert.NewCA(t).File())
+	url, _ = serveProxy(t, "-servers", "unix://consul.sock", "-tls", "consul")
+	assert.Regexp(t, "^500 .*unknown authority", fetch(t, http.MethodGet, url+"/v1/kv/key"))
 }

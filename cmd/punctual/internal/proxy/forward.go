@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"strings"
 	"time"
+
+	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/rpc"
 )
 
 // serveRequest ends the request when running does, unless it is a write that has no reply yet.
@@ -21,10 +23,6 @@ func (p *Proxy) serveRequest(running context.Context, w http.ResponseWriter, r *
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	r = r.WithContext(ctx)
-	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
-		r.Header = r.Header.Clone()
-		r.Header.Del("Upgrade") // some clients offer h2c with every request
-	}
 	stopWatching := func() bool { return false }
 	defer func() { stopWatching() }()
 	endAtShutdown := func() {
@@ -51,9 +49,10 @@ func (p *Proxy) serveRequest(running context.Context, w http.ResponseWriter, r *
 	forwarder.ServeHTTP(w, r)
 }
 
-// isWrite agrees with httpapi, for which an upgrade is one too: a websocket may start a command.
+// isWrite asks the table that httpapi asks.
 func isWrite(r *http.Request) bool {
-	return r.Method != http.MethodGet && r.Method != http.MethodHead || r.Header.Get("Upgrade") != ""
+	_, path := dialect.SplitPrefix(r.URL.Path)
+	return dialect.Describe(r.Method, path, r.URL.Query(), r.Header.Get("Upgrade")).Kind == rpc.KindWrite
 }
 
 // rewrite takes only the path and the query from the client's URL. It names the

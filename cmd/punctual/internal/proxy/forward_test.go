@@ -99,6 +99,19 @@ func TestFirstServerMayBeASocketOrHaveAPrefix(t *testing.T) {
 	}
 }
 
+func TestAPrefixMayHaveAV1OfItsOwn(t *testing.T) {
+	const prefix = "/api/v1/proxy/services/consul:http"
+	inWorldWith(t, setup{servers: []string{"http://a:1" + prefix}}, func(t *testing.T, w *world) {
+		w.handle(ticking)
+
+		line, err := bufio.NewReader(w.send("GET /v1/agent/monitor", "").header().Body).ReadString('\n')
+
+		require.NoError(t, err)
+		assert.Equal(t, "tick\n", line)
+		assert.Equal(t, prefix+"/v1/agent/monitor", w.seen()[0].RequestURI)
+	})
+}
+
 func TestOnlyTheFirstServerAnswersForTheAgent(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.agents["a"].Close()
@@ -228,6 +241,8 @@ func TestFailureSaysWhatBecameOfTheRequest(t *testing.T) {
 	}{
 		"a read with no server":   {nil, read, 500, "", "connection refused"},
 		"a write with no server":  {nil, write, 500, "not-applied", "the write was not applied"},
+		"a PUT that only reads":   {nil, func(w *world) *exchange { return w.put("/v1/search") }, 500, "", "connection refused"},
+		"a GET that writes":       {hangingUp, func(w *world) *exchange { return w.send("GET /v1/client/gc", "") }, 500, "unknown", "it may have been applied"},
 		"a write that is cut":     {hangingUp, write, 500, "unknown", "it may have been applied"},
 		"an upgrade that is cut":  {hangingUp, func(w *world) *exchange { return w.send("GET "+target, "", upgrade...) }, 500, "unknown", "it may have been applied"},
 		"a reply that is no HTTP": {quoting, read, 500, "", "malformed HTTP"},

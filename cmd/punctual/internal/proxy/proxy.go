@@ -32,7 +32,9 @@ type Config struct {
 	Hosts []string
 	// Upstream must have Servers. Its Logger is replaced.
 	Upstream httpapi.Config
-	Logger   *slog.Logger
+	// SocketTLS has TLS spoken over the socket files in Servers, if the first server is one.
+	SocketTLS bool
+	Logger    *slog.Logger
 }
 
 // Proxy forwards requests to one cluster.
@@ -60,7 +62,7 @@ func New(config Config) (*Proxy, error) {
 		logger: config.Logger, errorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
 	}
 	for i, text := range config.Upstream.Servers {
-		s, err := parseServer(text)
+		s, err := parseServer(text, config.SocketTLS)
 		if err == nil && p.listen.isServer(s) {
 			err = errors.New("this is the proxy's own address")
 		}

@@ -13,10 +13,14 @@ type server struct {
 }
 
 // parseServer takes an address that httpapi has accepted.
-func parseServer(text string) (server, error) {
+func parseServer(text string, socketTLS bool) (server, error) {
 	text = strings.TrimSpace(text)
 	if scheme, file, _ := strings.Cut(text, "://"); strings.EqualFold(scheme, "unix") {
-		return server{&url.URL{Scheme: "http", Host: "localhost"}, file}, nil
+		s := server{&url.URL{Scheme: "http", Host: "localhost"}, file}
+		if socketTLS {
+			s.url.Scheme = "https"
+		}
+		return s, nil
 	}
 	u, err := url.Parse(text)
 	return server{url: u}, err

@@ -2,6 +2,8 @@ package simulation
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +23,7 @@ type call struct {
 
 	cancel   context.CancelFunc
 	attempts atomic.Int32
+	resumed  moment                // after its pause; guarded by the world
 	ended    []client.AttemptEvent // guarded by the world
 
 	// What the caller saw.
@@ -32,7 +35,7 @@ type call struct {
 	log     []entry
 
 	// What the servers saw.
-	requests []clustertest.Request
+	requests []request
 	served   []served
 	applied  []uint64
 }
@@ -53,6 +56,98 @@ func (c *call) contextEnd() moment {
 		return c.at + after
 	}
 	return never
+}
+
+// givesUpAt is when a poll ends without an answer.
+func (c *call) givesUpAt() moment { return min(max(c.deadline(), c.resumed)+grace, c.contextEnd()) }
+
+// refusedUntil is when the servers made the last of c's planned refusals.
+func (c *call) refusedUntil() moment {
+	switch {
+	case c.refusals == 0:
+		return 0
+	case c.refusals > len(c.requests):
+		return never
+	}
+	return c.requests[c.refusals-1].at
+}
+
+// plannedFailures counts the errors planned for c that count against a server (rule 14).
+func (c *call) plannedFailures() (n int) {
+	if c.refusal != noLeader {
+		n = c.refusals
+	}
+	if c.spoil == "EOF" {
+		n++
+	}
+	return n
+}
+
+// failsTrials reports whether c could have made a trial between two moments, which no server would have served.
+func (c *call) failsTrials(from, to moment) bool {
+	return (c.refusals > 0 || c.incurable != "" || c.spoil != "" || c.contextEnd() <= min(to, c.end)) && c.at <= to && from <= c.end
+}
+
+func (c *call) answeredBy(t moment) bool { return c.err == nil && c.end <= t }
+
+// unchanged reports whether a poll returned the index that it sent.
+func (c *call) unchanged() bool { return c.err == nil && c.results[0].reply.Index == c.index }
+
+// unavailable reports whether c gave up before its context ended.
+func (c *call) unavailable() bool {
+	return errors.Is(c.err, rpc.ErrUnavailable) && c.end < c.contextEnd()
+}
+
+// inDoubt reports whether c is a write that may have applied.
+func (c *call) inDoubt() bool { return c.kind == write && rpc.OutcomeOf(c.err) == rpc.Unknown }
+
+// serverSaid is the server's text in c's error, if there is any.
+func (c *call) serverSaid() string {
+	if said, ok := errors.AsType[*rpc.ServerError](c.err); ok {
+		return said.Message
+	}
+	return ""
+}
+
+// failedOn is the server that c's error names, if any.
+func (c *call) failedOn() string {
+	if failed, ok := errors.AsType[*rpc.Error](c.err); ok {
+		return failed.Server
+	}
+	return ""
+}
+
+// replies are the results that are no errors.
+func (c *call) replies() []result {
+	return slices.DeleteFunc(slices.Clone(c.results), func(r result) bool { return r.err != nil })
+}
+
+// latest returns the index of the last update that a watch had yielded by t, or 0.
+func (c *call) latest(t moment) (index uint64) {
+	for _, r := range c.results {
+		if r.at <= t && r.err == nil {
+			index = r.reply.Index
+		}
+	}
+	return index
+}
+
+// source returns the run of the handler that made reply.
+func (c *call) source(reply *getReply) (served, bool) {
+	if o := reply.Origin; o.decodes == 1 && o.run < len(c.served) && c.served[o.run].version == o.version {
+		return c.served[o.run], true
+	}
+	return served{}, false
+}
+
+// lastWaitEnded is when a handler last ran for a request of c's that blocks.
+func (c *call) lastWaitEnded() (at moment) {
+	for _, s := range c.served {
+		if s.options.MinQueryIndex > 0 {
+			at = s.at
+		}
+	}
+	return at
 }
 
 func (w *world) tell(c *call, format string, args ...any) {

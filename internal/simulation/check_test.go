@@ -2,10 +2,22 @@ package simulation
 
 import (
 	"fmt"
-	"time"
+	"maps"
+	"slices"
 )
 
-// claim is one thing that the contract promises, in a form that can be checked.
+// rules has one function for each rule of the contract that the simulation checks. Each
+// is as strict as the contract's words: what a check allows, a sentence there allows.
+var rules = map[int]func(*checker){
+	1: deadlineIsFixed, 2: pollIsPunctual, 3: waitLeavesRoomForJitter,
+	4: lateAttemptsDoNotBlock, 5: contextEndsCall, 6: failuresAreRetried,
+	7: onlyLeaderConfirms, 8: pollIsNeverBlind,
+	9: writeIsRetriedOnlyIfNotApplied, 10: unsentBytesAreDiscarded,
+	11: oneServerAtATime, 12: onlyFailureRetires, 13: moveRetiresNothing,
+	14: serverIsJudgedByWhatItServes, 15: busyLinkIsNotDead, 16: pauseIsNotHeldAgainstServer, 17: overloadIsNotMadeWorse,
+}
+
+// claim is one thing that a rule promises, in a form that can be checked.
 type claim struct {
 	rule int
 	text string
@@ -27,11 +39,17 @@ func (c claim) madeOver(over transport) bool { return c.only == "" || c.only == 
 
 func (c claim) String() string { return fmt.Sprintf("rule %d: %s", c.rule, c.text) }
 
-// checker judges a world that has been run.
+// verdict is one test of a claim.
+type verdict struct {
+	claim  claim
+	call   *call  // nil if it concerns the client as a whole
+	breach string // empty if the claim held
+}
+
+// checker judges a history.
 type checker struct {
-	*world
-	tested   map[claim]int
-	breaches []string
+	*history
+	verdicts []verdict
 }
 
 // expect puts a claim to the test. c is the call that it concerns, or nil.
@@ -39,69 +57,39 @@ func (k *checker) expect(what claim, c *call, ok bool, format string, args ...an
 	if !what.madeOver(k.over) {
 		return
 	}
-	k.tested[what]++
-	if ok {
-		return
+	v := verdict{claim: what, call: c}
+	if !ok {
+		v.breach = fmt.Sprintf("broken: %v: %s", what, fmt.Sprintf(format, args...))
 	}
-	breach := fmt.Sprintf("broken: %v: %s", what, fmt.Sprintf(format, args...))
-	if len(k.breaches) == 0 {
-		breach += "\n" + k.story(c)
-	}
-	k.breaches = append(k.breaches, breach)
+	k.verdicts = append(k.verdicts, v)
 }
 
-func check(w *world, tested map[claim]int) (breaches []string) {
-	k := &checker{world: w, tested: tested}
-	for _, c := range w.calls {
-		k.checkReplies(c)
-		if c.paused {
-			k.checkPaused(c)
-			continue
-		}
-		k.checkRetries(c)
-		switch c.kind {
-		case poll:
-			k.checkEnd(c)
-			k.checkWaits(c)
-			k.checkDeadline(c)
-			k.checkOverdue(c)
-			k.checkFailover(c)
-			k.checkChangeHeard(c)
-		case watch:
-			k.checkWatch(c)
-		case read:
-			k.checkEnd(c)
-			k.checkTimeout(c)
-		case write:
-			k.checkEnd(c)
-			k.checkTimeout(c)
-			k.checkWrite(c)
+// check judges a history by every rule.
+func check(h *history) []verdict {
+	k := &checker{history: h}
+	for _, rule := range ruleNumbers() {
+		rules[rule](k)
+	}
+	return k.verdicts
+}
+
+func ruleNumbers() []int { return slices.Sorted(maps.Keys(rules)) }
+
+// breaches lists the claims that were broken, the first with its story.
+func (h *history) breaches(verdicts []verdict) (found []string) {
+	for _, v := range verdicts {
+		switch {
+		case v.breach == "":
+		case len(found) == 0:
+			found = append(found, v.breach+"\n"+h.story(v.call))
+		default:
+			found = append(found, v.breach)
 		}
 	}
-	k.checkConnections()
-	if k.over == overHTTP {
-		k.checkHTTPConnections()
-	}
-	k.checkScene()
-	return k.breaches
+	return found
 }
 
-// ready is when c can be expected to have a connection to a good server and to
-// be past its planned refusals, if no further fault comes.
-func (k *checker) ready(c *call) moment {
-	ready := c.at + k.search(k.phases[k.phaseAt(c.at)]) + k.roundTrip()
-	if c.refusals == 0 {
-		return ready
-	}
-	if len(c.requests) < c.refusals {
-		return never
-	}
-	last := k.momentOf(c.requests[c.refusals-1].Time)
-	return max(ready, last+k.search(k.phases[k.phaseAt(last)])+longestPause+2*k.roundTrip())
+// each returns the calls of those kinds. It leaves out callers that were paused, to which few figures apply.
+func (k *checker) each(kinds ...callKind) []*call {
+	return slices.DeleteFunc(slices.Clone(k.calls), func(c *call) bool { return c.paused || !slices.Contains(kinds, c.kind) })
 }
-
-// quiet reports whether nothing at all went wrong from one moment to another.
-func (k *checker) quiet(from, to moment) bool { return k.steady(from, to, flawless) }
-
-// trips is the time for n round trips.
-func (k *checker) trips(n int) time.Duration { return time.Duration(n) * k.roundTrip() }

@@ -28,9 +28,9 @@ const (
 	putBody      = "the value"
 )
 
-// pathOf is /v1/callab for Sim.Callab.
+// pathOf is /v1/namespace/callab for Sim.Callab. Both products have such a path, and it blocks.
 func pathOf(m clustertest.Method) string {
-	return "/v1/" + strings.ToLower(strings.TrimPrefix(m.Name(), "Sim."))
+	return "/v1/namespace/" + strings.ToLower(strings.TrimPrefix(m.Name(), "Sim."))
 }
 
 func methodOf(name string) string { return "Sim." + strings.ToUpper(name[:1]) + name[1:] }
@@ -72,8 +72,8 @@ type httpServer struct {
 func (s *httpServer) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/status/leader", s.leader)
-	mux.HandleFunc("GET /v1/{name}", s.get)
-	mux.HandleFunc("PUT /v1/{name}", s.put)
+	mux.HandleFunc("GET /v1/namespace/{name}", s.get)
+	mux.HandleFunc("PUT /v1/namespace/{name}", s.put)
 	return mux
 }
 

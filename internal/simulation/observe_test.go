@@ -117,6 +117,7 @@ func (w *world) observeEvents(hooks *client.Hooks) {
 			w.tell(c, "attempt %d on %s ends after %v: %v", e.Attempt, e.Server, e.Duration, e.Err)
 			if c.paused && e.Attempt == 1 {
 				time.Sleep(c.wait + timeout + time.Second)
+				w.locked(func() { c.resumed = w.now() })
 			}
 			if c.attempts.Add(1) == mostAttempts {
 				c.cancel()

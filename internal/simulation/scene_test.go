@@ -11,9 +11,10 @@ const (
 	slowLink   scene = "a slow link"
 	overloaded scene = "every server silent for a while"
 	pausedCall scene = "a caller that is paused"
+	overtaken  scene = "a first attempt that is answered late, while the second hangs"
 )
 
-var scenes = []scene{oneSick, allSick, slowLink, oneSick, overloaded, pausedCall}
+var scenes = []scene{oneSick, allSick, slowLink, oneSick, overloaded, pausedCall, overtaken}
 
 const (
 	sceneEvery = 5       // one schedule in so many is a scene
@@ -49,6 +50,18 @@ func (d dice) scene(s schedule, which scene) schedule {
 		}
 	case overloaded:
 		f.kind, f.lasts = partition, keepAlive+d.between(time.Second, timeout-2*time.Second)
+	case overtaken:
+		// The servers hold the polls, let them begin their waits late, and then hold every later request.
+		f.kind, f.lasts = hangCalls, d.between(500*time.Millisecond, 6*time.Second)
+		again := fault{kind: hangCalls, target: allServers, at: f.end() + 100*time.Millisecond, lasts: 25 * time.Second}
+		for range 1 + d.IntN(3) {
+			s.calls = append(s.calls, callPlan{kind: poll, at: f.at + 1, wait: f.lasts + d.between(200*time.Millisecond, time.Second), stale: d.oneIn(2)})
+		}
+		if d.oneIn(2) {
+			s.changes = []moment{f.end() + d.between(time.Second, time.Second+f.lasts)}
+		}
+		s.faults, s.calls = []fault{f, again}, s.calls[1:]
+		return s
 	case pausedCall:
 		for _, kind := range []callKind{read, poll, write} {
 			c := during(kind)

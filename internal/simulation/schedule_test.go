@@ -24,6 +24,10 @@ const (
 	rebalance       = 5 * time.Minute
 	maxAbandoned    = 1024
 	longestTrialGap = 10 * time.Second
+	silenceLimit    = 2 * time.Second
+	proofEvery      = 60 * leaderCheck
+	defaultWait     = 5 * time.Minute
+	watchInterval   = 100 * time.Millisecond // MinInterval
 
 	// Over HTTP only.
 	idleFor     = 5 * time.Second // a connection is kept for the next request
@@ -97,6 +101,8 @@ type fault struct {
 	at     moment
 	lasts  time.Duration
 }
+
+func (f fault) end() moment { return f.at + f.lasts }
 
 type callKind string
 

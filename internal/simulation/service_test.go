@@ -68,7 +68,7 @@ func (w *world) commit(index uint64) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	v := version{number: len(w.indexes), index: index, since: w.now()}
-	w.indexes, w.history = append(w.indexes, index), append(w.history, v)
+	w.indexes, w.versions = append(w.indexes, index), append(w.versions, v)
 	w.note("write at index %d", index)
 	return v.number
 }

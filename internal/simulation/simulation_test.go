@@ -4,6 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +33,9 @@ var (
 func TestMain(m *testing.M) {
 	flag.Parse()
 	installWrongDecision()
+	// A bubble seldom has work for a second thread, and each cluster collects garbage as it starts and stops.
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(2000)
 	goleak.VerifyTestMain(m)
 }
 
@@ -49,9 +54,8 @@ func flagSeeds() (seeds []uint64) {
 	return seeds
 }
 
-// simulate runs and checks the schedules that plan makes, and shows each world to see.
-func simulate(t *testing.T, over transport, seeds []uint64, plan func(seed uint64) schedule, see func(*world)) (tested map[claim]int) {
-	tested = map[claim]int{}
+// simulate runs and checks the schedules that plan makes, and shows each history to see.
+func simulate(t *testing.T, over transport, seeds []uint64, plan func(seed uint64) schedule, see func(*history, []verdict)) {
 	failures := 0
 	for _, seed := range seeds {
 		rerun := fmt.Sprintf("go test ./internal/simulation -run '^%s$' -seed %d -schedules 1 -count 100 -failfast", t.Name(), seed)
@@ -63,9 +67,10 @@ func simulate(t *testing.T, over transport, seeds []uint64, plan func(seed uint6
 				}
 			}()
 			synctest.Test(t, func(t *testing.T) {
-				w := run(t, over.adapt(plan(seed), seed))
-				see(w)
-				if breaches := check(w, tested); len(breaches) > 0 {
+				h := run(t, over.adapt(plan(seed), seed))
+				verdicts := check(h)
+				see(h, verdicts)
+				if breaches := h.breaches(verdicts); len(breaches) > 0 {
 					t.Errorf("%s\nrerun with: %s", strings.Join(breaches, "\n"), rerun)
 				}
 			})
@@ -76,30 +81,24 @@ func simulate(t *testing.T, over transport, seeds []uint64, plan func(seed uint6
 			}
 		}
 	}
-	return tested
 }
 
 func TestContract(t *testing.T) { overEach(t, testContract) }
 
 func testContract(t *testing.T, over transport) {
-	ran, firstDialled := 0, map[int]bool{}
-	tested := simulate(t, over, flagSeeds(), newSchedule, func(w *world) {
-		ran++
-		if w.servers == 3 && len(w.dials) > 0 {
-			firstDialled[slices.Index(w.addrs, w.dials[0].server)] = true
-		}
-		if ran == defaultSchedules && randomChoice.madeOver(over) {
-			assert.Len(t, firstDialled, 3, "broken: %v", randomChoice)
-		}
-	})
-	if ran < enoughSchedules {
+	covered := newTally()
+	simulate(t, over, flagSeeds(), newSchedule, covered.add)
+	if covered.schedules < defaultSchedules {
 		return
 	}
-	tested[randomChoice]++
-	for _, c := range slices.SortedStableFunc(slices.Values(claims), func(a, b claim) int { return a.rule - b.rule }) {
-		if c.madeOver(over) {
-			t.Logf("%8d  %v", tested[c], c)
-			assert.Positive(t, tested[c], "never put to the test: %v", c)
+	t.Log(covered.report(over))
+	assert.GreaterOrEqual(t, covered.judgedInTime(), float64(leastJudged), "rule 2 judges too few of the polls that a server could answer")
+	if randomChoice.madeOver(over) {
+		assert.Len(t, covered.firstDialled, 3, "broken: %v", randomChoice)
+	}
+	for _, c := range claims {
+		if c.madeOver(over) && covered.schedules >= enoughSchedules {
+			assert.Positive(t, covered.tested[c], "never put to the test: %v", c)
 		}
 	}
 }
@@ -107,12 +106,31 @@ func testContract(t *testing.T, over transport) {
 // TestRareCoincidences runs schedules of kinds that a short run is unlikely to have.
 func TestRareCoincidences(t *testing.T) {
 	seeds := []uint64{
-		739,   // leader checks trickle in at T + Grace, and are no burst of replies
 		12871, // a server dies just after the client has returned to it
-		21390, // a silent server speaks again just before T + Grace
 		23117, // a trial moves the client while it waits to return
 	}
-	overEach(t, func(t *testing.T, over transport) { simulate(t, over, seeds, newSchedule, func(*world) {}) })
+	overEach(t, func(t *testing.T, over transport) {
+		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})
+	})
+}
+
+// TestServersReturnAsGraceEnds has small replies trickle in as polls run out of time. They are no sign of a busy link.
+func TestServersReturnAsGraceEnds(t *testing.T) {
+	plan := func(seed uint64) schedule {
+		d := newDice(seed)
+		s := d.cluster()
+		s.latency = 20 * time.Millisecond
+		for range 4 {
+			s.calls = append(s.calls, callPlan{kind: poll, at: time.Second, wait: 2*time.Second + d.between(0, 300*time.Millisecond), stale: d.oneIn(2)})
+		}
+		lasts := time.Second + grace - d.between(0, 300*time.Millisecond)
+		s.faults = []fault{{kind: oneOf(d, freeze, partition), target: allServers, at: 2 * time.Second, lasts: lasts}}
+		return s
+	}
+	seeds := flagSeeds()
+	overEach(t, func(t *testing.T, over transport) {
+		simulate(t, over, seeds[:(len(seeds)+4)/5], plan, func(*history, []verdict) {})
+	})
 }
 
 const writesPerSchedule = 50
@@ -139,8 +157,8 @@ func TestWritesAreHonest(t *testing.T) { overEach(t, testWritesAreHonest) }
 
 func testWritesAreHonest(t *testing.T, over transport) {
 	writes, outcomes := 0, map[string]int{}
-	simulate(t, over, flagSeeds(), newWriteSchedule, func(w *world) {
-		for _, c := range w.calls {
+	simulate(t, over, flagSeeds(), newWriteSchedule, func(h *history, _ []verdict) {
+		for _, c := range h.calls {
 			writes++
 			outcomes[fmt.Sprintf("%v, landed %d", rpc.OutcomeOf(c.err), len(c.applied))]++
 		}

@@ -50,10 +50,11 @@ func (h *health) suffer(kind faultKind) {
 	}
 }
 
-func (h health) votes() bool   { return !h.dead && !h.frozen && !h.isolated }
-func (h health) grey() bool    { return h.fails || h.hangs || h.slow }
-func (h health) silent() bool  { return h.frozen || h.cut }
-func (h health) answers() bool { return !h.dead && !h.silent() && !h.unlisted }
+func (h health) votes() bool  { return !h.dead && !h.frozen && !h.isolated }
+func (h health) sick() bool   { return h.fails || h.hangs }
+func (h health) grey() bool   { return h.sick() || h.slow }
+func (h health) silent() bool { return h.frozen || h.cut }
+func (h health) serves() bool { return !h.dead && !h.silent() && !h.unlisted && !h.sick() }
 
 // phase is the time from one fault, or the end of one, to the next.
 type phase struct {
@@ -64,6 +65,10 @@ type phase struct {
 	suspended  bool // by loseLeader
 	sameLeader bool // one leader could commit before the phase began, and still can
 	leader     string
+	leaderless bool // as it began
+
+	// When the client must have a server that works again, and one that knows the leader.
+	reconnected, recovered moment
 }
 
 func (w *world) current() phase { return w.phases[len(w.phases)-1] }
@@ -110,7 +115,7 @@ func (w *world) markFalseAlarms(c *call) {
 	}
 	if c.refusal == noLeader {
 		for _, r := range c.requests[:min(c.refusals, len(c.requests))] {
-			mark(w.momentOf(r.Time))
+			mark(r.at)
 		}
 	}
 	if errors.Is(c.err, rpc.ErrNoLeader) && len(c.applied) > 0 {
@@ -134,148 +139,68 @@ func (w *world) noteLeader() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	p := &w.phases[len(w.phases)-1]
+	p.leaderless = leader == ""
 	if p.sameLeader = leader != "" && leader == p.leader; !p.sameLeader {
 		w.note("the leader was %q and is %q", p.leader, leader)
 	}
 }
 
-func (p phase) count(is func(health) bool) (n int) {
-	for _, h := range p.servers {
-		if is(h) {
-			n++
-		}
-	}
-	return n
-}
-
-// need says whether a cluster in some phase can give a call what it needs. None is met during
-// a grey fault, whose timing is checked in the scenes instead.
-type need func(phase) bool
-
-// anyServerUp is enough for a stale read that raises no doubt.
-func anyServerUp(p phase) bool { return p.count(health.answers) > 0 && p.count(health.grey) == 0 }
-
-// anyLeader is a leader, and a server through which the client can reach it.
-func anyLeader(p phase) bool {
-	return !p.suspended && p.count(health.grey) == 0 && p.count(health.votes) > len(p.servers)/2 &&
-		p.count(func(h health) bool { return h.answers() && h.votes() }) > 0
-}
-
-// freshFollowers is what a stale poll needs to be sure of hearing a change. The
-// contract does not promise to notice a follower that is only slow.
-func freshFollowers(p phase) bool {
-	return anyLeader(p) && p.count(func(h health) bool { return h.behind }) == 0
-}
-
-// flawless is a cluster with nothing wrong.
-func flawless(p phase) bool {
-	return !p.suspended && p.count(func(h health) bool { return h != health{} }) == 0
-}
+func (p phase) count(is func(health) bool) int { return count(p.servers, is) }
 
 // traps counts the servers that take time to find out: they neither work nor refuse.
 func (p phase) traps() int {
 	return p.count(func(h health) bool { return !h.unlisted && (h.silent() || h.isolated && !h.dead) })
 }
 
-// search is how long a client may take to get from any server to a good one.
-func (w *world) search(p phase) time.Duration {
-	if p.traps() == 0 {
-		return 0
-	}
-	return keepAlive + time.Duration(p.traps())*(leaderCheck+dialStagger+2*w.roundTrip())
-}
-
-// recovery is how long after phase i began the client may still be recovering.
-func (w *world) recovery(i int) time.Duration {
-	if i == 0 {
-		return 0
-	}
-	p := w.phases[i]
-	if (p.cause == freeze || p.cause == isolate) && len(p.victims) == 1 && !p.sameLeader &&
-		flawless(w.phases[i-1]) && !w.connectedTo(p.victims[0], p.since) {
-		return w.election + newLeaderWithin
-	}
-	notice := max(w.search(p), w.search(w.phases[i-1]))
-	if !p.sameLeader {
-		notice = max(notice, w.election+leaderCheck+time.Duration(p.traps())*(leaderCheck+dialStagger))
-	}
-	return notice + longestPause + 3*w.roundTrip()
-}
-
-func (w *world) connectedTo(server string, t moment) bool {
-	return slices.ContainsFunc(w.conns, func(c *conn) bool { return c.server == server && c.opened <= t && t <= c.closed })
-}
-
-// settledFrom returns the first moment from t on at which the cluster meets n
-// and the client has had the time to recover from every fault so far.
-func (w *world) settledFrom(t moment, n need) moment {
-	for i, p := range w.phases {
-		if p.since > t {
-			break
-		}
-		t = max(t, p.since+w.recovery(i))
-		if !n(p) {
-			t = max(t, w.phaseEnd(i))
-		}
-	}
-	return t
-}
-
-// dueBy returns when something that takes d must be done, if it can begin at t:
-// the end of the first stretch of that length which is settled throughout.
-func (w *world) dueBy(t moment, d time.Duration, n need) moment {
-	for {
-		if t = w.settledFrom(t, n); t >= never {
-			return never
-		}
-		next := w.phaseEnd(w.phaseAt(t))
-		if t+d < next {
-			return t + d
-		}
-		t = next
-	}
-}
-
-// steady reports whether the cluster met n, and was settled, from one moment to another.
-func (w *world) steady(from, to moment, n need) bool { return w.dueBy(from, to-from, n) == to }
-
-func (w *world) phaseAt(t moment) int {
-	i := len(w.phases) - 1
-	for i > 0 && w.phases[i].since > t {
+func (h *history) phaseAt(t moment) int {
+	i := len(h.phases) - 1
+	for i > 0 && h.phases[i].since > t {
 		i--
 	}
 	return i
 }
 
-func (w *world) phaseEnd(i int) moment {
-	if i+1 < len(w.phases) {
-		return w.phases[i+1].since
+func (h *history) phaseEnd(i int) moment {
+	if i+1 < len(h.phases) {
+		return h.phases[i+1].since
 	}
 	return never
 }
 
 // during returns the phases that overlap a stretch of time, ends included.
-func (w *world) during(from, to moment) []phase {
-	return w.phases[w.phaseAt(from-1) : w.phaseAt(to)+1]
+func (h *history) during(from, to moment) []phase {
+	return h.phases[h.phaseAt(from-1) : h.phaseAt(to)+1]
 }
 
-func (w *world) healthOf(server string, p phase) health {
-	return p.servers[slices.Index(w.addrs, server)]
+func (h *history) healthOf(server string, p phase) health {
+	return p.servers[slices.Index(h.addrs, server)]
+}
+
+// ever reports whether server was in some state at any time between two moments.
+func (h *history) ever(server string, from, to moment, is func(health) bool) bool {
+	return slices.ContainsFunc(h.during(from, to), func(p phase) bool { return is(h.healthOf(server, p)) })
+}
+
+func (h *history) someServer(from, to moment, is func(health) bool) bool {
+	return slices.ContainsFunc(h.during(from, to), func(p phase) bool { return p.count(is) > 0 })
+}
+
+func (h *history) throttled(from, to moment) bool {
+	return h.someServer(from, to, func(s health) bool { return s.slow })
 }
 
 // broken reports whether anything could have failed a connection to server.
-func (w *world) broken(server string, from, to moment) bool {
-	return slices.ContainsFunc(w.during(from, to), func(p phase) bool {
-		h := w.healthOf(server, p)
+func (h *history) broken(server string, from, to moment) bool {
+	return slices.ContainsFunc(h.during(from, to), func(p phase) bool {
+		s := h.healthOf(server, p)
 		hungUp := p.cause == disconnect || p.cause == restart || p.cause == rebuild
-		return h.dead || h.silent() || hungUp && p.since >= from && slices.Contains(p.victims, server)
+		return s.dead || s.silent() || hungUp && p.since >= from && slices.Contains(p.victims, server)
 	})
 }
 
-// heldUp reports whether a fault could have delayed bytes that server read at t.
-func (w *world) heldUp(server string, t moment) bool {
+// heldUp reports whether a fault could have delayed r.
+func (h *history) heldUp(r request) bool {
 	const slowRequest = 10 * time.Millisecond // one that is on a slow link when it heals arrives no sooner for that
-	silent := func(p phase) bool { return w.healthOf(server, p).silent() }
-	slow := func(p phase) bool { return w.healthOf(server, p).slow }
-	return slices.ContainsFunc(w.during(t-w.roundTrip(), t), silent) || slices.ContainsFunc(w.during(t-w.roundTrip()-slowRequest, t), slow)
+	sent := r.at - h.trips(1)
+	return h.ever(r.server, sent, r.at, health.silent) || h.ever(r.server, sent-slowRequest, r.at, func(s health) bool { return s.slow })
 }

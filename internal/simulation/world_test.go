@@ -3,7 +3,6 @@ package simulation
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -13,41 +12,20 @@ import (
 	"github.com/punctual/punctual/clustertest"
 )
 
-// world runs one schedule, and keeps all that the checks need to know of it.
+// world runs one schedule, and records its history.
 type world struct {
-	schedule
 	t       *testing.T
 	began   time.Time
 	cluster *clustertest.Cluster
-	addrs   []string
 	table   *clustertest.Table[int]
 	client  caller
 	backup  clustertest.Snapshot
 
-	calls     []*call
-	end       moment // when the watches were stopped
-	openAtEnd int
-
-	mu      sync.Mutex
-	indexes []uint64 // by version
-	history []version
-	phases  []phase
-	conns   []*conn
-	dials   []dial
-	retired []retirement
-	left    []departure
-	log     []entry
+	mu sync.Mutex
+	*history
 }
 
-type entry struct {
-	at     moment
-	format string
-	args   []any
-}
-
-func (w *world) now() moment                 { return time.Since(w.began) }
-func (w *world) momentOf(t time.Time) moment { return t.Sub(w.began) }
-func (w *world) roundTrip() time.Duration    { return 2 * w.latency }
+func (w *world) now() moment { return time.Since(w.began) }
 
 func (w *world) locked(f func()) {
 	w.mu.Lock()
@@ -61,8 +39,8 @@ func (w *world) note(format string, args ...any) {
 }
 
 // run plays s inside the current bubble, and leaves nothing running.
-func run(t *testing.T, s schedule) *world {
-	w := &world{schedule: s, t: t, began: time.Now(), indexes: []uint64{1}, history: []version{{index: 1}}}
+func run(t *testing.T, s schedule) *history {
+	w := &world{t: t, began: time.Now(), history: &history{schedule: s, indexes: []uint64{1}, versions: []version{{index: 1}}}}
 	var test clustertest.TB = t
 	if s.over == overHTTP {
 		test = withHTTP{t, s.dialect}
@@ -107,10 +85,14 @@ func run(t *testing.T, s schedule) *world {
 	time.Sleep(time.Second) // for whatever is still on the wire
 	synctest.Wait()
 	for _, c := range w.calls {
-		c.requests = w.cluster.Requests(c.method)
+		for _, r := range w.cluster.Requests(c.method) {
+			c.requests = append(c.requests, request{r.Server, r.Time.Sub(w.began), r.MinQueryIndex, r.Wait, r.AllowStale})
+		}
 		w.markFalseAlarms(c)
 	}
-	return w
+	w.markRecoveries()
+	w.crowdRequests = len(w.cluster.Requests(crowdMethod))
+	return w.history
 }
 
 type step struct {
@@ -124,7 +106,7 @@ func (w *world) steps(ctx context.Context, callers *sync.WaitGroup) []step {
 		var victims []string
 		steps = append(steps,
 			step{f.at, func() { victims = w.victims(f); w.strike(f.kind, victims) }},
-			step{f.at + f.lasts, func() { w.relent(f.kind, victims) }})
+			step{f.end(), func() { w.relent(f.kind, victims) }})
 	}
 	for _, at := range w.changes {
 		steps = append(steps, step{at, w.change})
@@ -147,12 +129,13 @@ func (w *world) drain() {
 	for busy := true; busy; {
 		time.Sleep(time.Second)
 		w.locked(func() {
+			w.markRecoveries()
 			running := slices.ContainsFunc(w.calls, func(c *call) bool { return c.kind != watch && c.end == never })
-			busy = running && w.now() < limit || w.now() < w.settledFrom(w.current().since, anyLeader)+resetWithin
+			busy = running && w.now() < limit || w.now() < w.settledFrom(w.current().since, anyLeader.and(noneGrey))+resetWithin
 		})
 	}
 	if w.over == overHTTP {
-		time.Sleep(idleFor + w.roundTrip())
+		time.Sleep(idleFor + w.trips(1))
 	}
 }
 
@@ -264,22 +247,5 @@ func (w *world) rewind(cause faultKind) {
 		v.number = 1
 	}
 	v.index = w.indexes[v.number]
-	w.history = append(w.history, v)
-}
-
-// story tells what happened, with the details of one call if it is not nil.
-func (w *world) story(c *call) string {
-	log := slices.Clone(w.log)
-	if c != nil {
-		log = append(log, c.log...)
-		for _, r := range c.requests {
-			log = append(log, entry{w.momentOf(r.Time), "    %s is asked: index %d, wait %v, stale %t", []any{r.Server, r.MinQueryIndex, r.Wait, r.AllowStale}})
-		}
-	}
-	slices.SortStableFunc(log, func(a, b entry) int { return cmp.Compare(a.at, b.at) })
-	text := fmt.Appendf(nil, "%v\n", w.schedule)
-	for _, e := range log {
-		text = fmt.Appendf(text, "%12.6f  %s\n", e.at.Seconds(), fmt.Sprintf(e.format, e.args...))
-	}
-	return string(text)
+	w.versions = append(w.versions, v)
 }

@@ -66,7 +66,10 @@ func (t *typed[Req, Reply]) prepare(ctx context.Context, c *Client, method strin
 		}
 	}
 	_, identified := req.(query.Identified)
-	t.exchange = exchange{client: c, payload: t, method: method, mode: modeOf(kind), identified: identified}
+	t.exchange = exchange{}
+	x := &t.exchange
+	x.client, x.payload, x.method, x.mode, x.identified = c, t, method, modeOf(kind), identified
+	x.writes = newWriteRecord(x.mode)
 	return request, nil
 }
 

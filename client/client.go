@@ -39,10 +39,9 @@ func New(config Config) (*Client, error) {
 	c := &Client{lastNamed: new(atomic.Pointer[named]), config: &config, spec: spec, region: newRegion()}
 	c.engine = engine.New(engine.Config{
 		Route: route.Config{
-			Servers: servers, Discover: config.Discover, Dial: c.dial, Resolve: config.Resolve, Logger: config.Logger, Backoff: config.Backoff,
+			Servers: servers, Discover: config.Discover, Dial: c.dial, Resolve: config.Resolve, Logger: config.Logger, Backoff: config.Backoff, Hooks: config.Hooks,
 			Timeout: config.Timeout, DialTimeout: config.DialTimeout, LeaderCheck: config.LeaderCheck, Rebalance: config.Rebalance,
 		},
-		Hooks: engine.NewHooks(config.Logger, config.Hooks),
 		Grace: config.Grace, Slack: config.Slack, KeepAlive: config.KeepAlive,
 	})
 	return c, nil

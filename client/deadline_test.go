@@ -26,7 +26,7 @@ func TestPollKeepsItsDeadlineWhenItsServerDies(t *testing.T) {
 
 				assertPunctual(t, req, timed(t.Context(), w.client(), get, req))
 
-				requests := w.Requests(get)
+				requests := w.polls()
 				assert.NotEqual(t, requests[0].Server, requests[1].Server)
 				assertBetween(t, 55*time.Second, time.Minute, requests[1].Wait)
 			})
@@ -46,7 +46,7 @@ func TestARetryThatAsksForTheWholeWaitIsOvertaken(t *testing.T) {
 		req := forgetful{w.pollFor(5 * time.Minute).Options}
 		time.AfterFunc(4*time.Minute, func() { w.Disconnect() })
 
-		r := timed(t.Context(), w.client(), rpc.Query[forgetful, getReply](get.Name()), req)
+		r := timed(t.Context(), w.client(neverRepeats), rpc.Query[forgetful, getReply](get.Name()), req)
 
 		require.NoError(t, r.err)
 		assert.Equal(t, 5*time.Minute+slack, r.took)
@@ -56,7 +56,7 @@ func TestARetryThatAsksForTheWholeWaitIsOvertaken(t *testing.T) {
 		assert.Zero(t, requests[2].MinQueryIndex, "with an index, a server reads no wait as its default")
 		attempts := seen(w, &w.attempts)
 		require.Len(t, attempts, 3)
-		assert.ErrorIs(t, attempts[2].Err, client.ErrSuperseded)
+		assert.ErrorIs(t, attempts[1].Err, client.ErrSuperseded)
 	})
 }
 

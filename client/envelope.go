@@ -10,65 +10,63 @@ import (
 	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
-	"github.com/punctual/punctual/internal/transport"
 )
 
-// envelope is what a write, or a call with metadata, sends to a server built on package server.
-type envelope struct {
-	next      header.Envelope // of the latest attempt
+// writeRecord is what all the attempts of a write have in common.
+type writeRecord struct {
 	requestID string
 	expires   time.Time // the latest of any attempt
 	unbounded bool      // an attempt went to a server whose writes do not expire
 }
 
-// prepareEnvelope waits until it is known what kind of server this is, if that matters to the attempt.
-func (x *exchange) prepareEnvelope(ctx context.Context, conn *transport.Conn, until time.Time) error {
-	metadata := engine.OptionsOf(ctx).Metadata
-	if x.envelope == nil {
-		if metadata == nil && !x.mode.IsWrite() {
-			return nil
-		}
-		if x.envelope = new(envelope); x.mode == liveness.IdempotentWrite {
-			x.envelope.requestID = rand.Text()
-		}
+func newWriteRecord(mode liveness.Mode) *writeRecord {
+	switch mode {
+	case liveness.IdempotentWrite:
+		return &writeRecord{requestID: rand.Text()}
+	case liveness.Write:
+		return new(writeRecord)
+	default:
+		return nil
+	}
+}
+
+// prepareEnvelope makes what a write, or a call with metadata, sends to a server built on
+// package server. It waits until it is known what kind of server this is.
+func (a *attempt) prepareEnvelope(ctx context.Context, until time.Time) error {
+	metadata, writes := engine.OptionsOf(ctx).Metadata, a.exchange.writes
+	if metadata == nil && writes == nil {
+		return nil
 	}
 	if err := header.CheckMetadata(metadata); err != nil { // a hook may have added to it
 		return route.Permanent(err)
 	}
-	if err := conn.AwaitFirstReply(ctx, until); err != nil {
+	if err := a.conn.AwaitFirstReply(ctx, until); err != nil {
 		return err
 	}
 	if end, ok := ctx.Deadline(); ok && end.Before(until) {
 		until = end
 	}
-	e := x.envelope
-	e.next = header.Envelope{}
-	expiry, readsEnvelopes := conn.Expiry(until)
+	expiry, readsEnvelopes := a.conn.Expiry(until)
 	if readsEnvelopes {
-		e.next.RequestID, e.next.Metadata = e.requestID, metadata
+		a.envelope = &header.Envelope{Metadata: metadata}
 	}
-	if x.mode.IsWrite() {
-		e.next.Expiry, e.expires, e.unbounded = expiry, until, e.unbounded || expiry == 0
+	if writes != nil {
+		writes.expires, writes.unbounded = until, writes.unbounded || expiry == 0
+	}
+	if writes != nil && readsEnvelopes {
+		a.envelope.RequestID, a.envelope.Expiry = writes.requestID, expiry
 	}
 	return nil
 }
 
-// keys returns what the latest attempt adds to its header, or nil.
-func (e *envelope) keys() *header.Envelope {
-	if e == nil {
-		return nil
-	}
-	return &e.next
-}
-
 var secretName = regexp.MustCompile(`(?i)token|secret|password|authorization`)
 
-// secrets are the values of the metadata that must not show in an error.
-func (e *envelope) secrets() (values []string) {
+// secretsOf returns the values of the metadata that must not show in an error.
+func secretsOf(e *header.Envelope) (values []string) {
 	if e == nil {
 		return nil
 	}
-	for name, value := range e.next.Metadata {
+	for name, value := range e.Metadata {
 		if secretName.MatchString(name) {
 			values = append(values, value)
 		}
@@ -77,8 +75,8 @@ func (e *envelope) secrets() (values []string) {
 }
 
 func (x *exchange) Expires() time.Time {
-	if x.envelope == nil || x.envelope.unbounded {
+	if x.writes == nil || x.writes.unbounded {
 		return time.Time{}
 	}
-	return x.envelope.expires
+	return x.writes.expires
 }

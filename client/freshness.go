@@ -17,7 +17,7 @@ type Freshness struct {
 // passed while its poll was parked. Where a service has no leader, a ping stands for the check.
 // It is zero before the first answer.
 //
-// It cannot show that a follower lags, or that a server which answers checks has stopped serving calls.
+// It cannot show that a follower lags. A server that answers checks but has stopped serving calls shows after 60 times LeaderCheck.
 func (f *Freshness) At() time.Time {
 	if source := f.source.Load(); source != nil {
 		return source.At()

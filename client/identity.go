@@ -8,7 +8,6 @@ import (
 
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/route"
-	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -23,15 +22,16 @@ type authRetries struct {
 }
 
 // identify gives the attempt its token and its region.
-func (x *exchange) identify(ctx context.Context, until time.Time) (err error) {
+func (a *attempt) identify(ctx context.Context, until time.Time) (err error) {
+	x := a.exchange
 	if !x.identified {
 		return nil
 	}
-	if x.identity, err = x.client.readIdentity(ctx, until); err != nil {
+	if a.identity, err = x.client.readIdentity(ctx, until); err != nil {
 		return err
 	}
-	if x.ownsRegion = x.identity.Region == ""; x.ownsRegion {
-		x.identity.Region = x.client.region.get()
+	if a.ownsRegion = a.identity.Region == ""; a.ownsRegion {
+		a.identity.Region = x.client.region.get()
 	}
 	return nil
 }
@@ -64,48 +64,56 @@ func (c *Client) untilClosed(cancel context.CancelFunc, f func() error) error {
 	return err
 }
 
-// Remedy looks for a cure when a server has refused the attempt's token or region.
-func (x *exchange) Remedy(ctx context.Context, r *engine.Result, until time.Time) {
-	switch denied := errors.Is(r.Err, rpc.ErrPermissionDenied); {
-	case denied && x.tokenChanged(ctx, until):
+// Diagnose looks for a cure when a server has refused the attempt's token or region.
+func (a *attempt) Diagnose(ctx context.Context, err error, until time.Time) (engine.Finding, error) {
+	x := a.exchange
+	switch denied := errors.Is(err, rpc.ErrPermissionDenied); {
+	case denied && a.tokenChanged(ctx, until):
 		x.retries.tokenChanges++
-		r.Kind = engine.Corrected
+		return engine.Corrected, err
 	case denied && x.denied != nil:
-		x.askLeaderAboutDenial(ctx, r)
-	case x.noRegion && x.ownsRegion && !x.retries.learnedRegion && (x.Region() == "" || x.Region() == x.identity.Region):
-		x.learnRegion(ctx, r, until)
-	case x.noRegion && x.Region() != "":
-		r.Kind = engine.NoPath
+		return x.askLeaderAboutDenial(ctx, err)
+	case a.noRegion && a.ownsRegion && !x.retries.learnedRegion && (a.named.region == "" || a.named.region == a.identity.Region):
+		return a.learnRegion(ctx, err, until)
+	case a.noRegion && a.named.region != "":
+		return engine.NoPath, err
+	default:
+		return engine.NoFinding, err
 	}
 }
 
-func (x *exchange) tokenChanged(ctx context.Context, until time.Time) bool {
+func (a *attempt) tokenChanged(ctx context.Context, until time.Time) bool {
+	x := a.exchange
 	if !x.identified || x.retries.tokenChanges == maxTokenChanges {
 		return false
 	}
 	now, err := x.client.readIdentity(ctx, until)
-	return err == nil && now.Token != x.identity.Token
+	return err == nil && now.Token != a.identity.Token
 }
 
-func (x *exchange) askLeaderAboutDenial(ctx context.Context, r *engine.Result) {
+func (x *exchange) askLeaderAboutDenial(ctx context.Context, denial error) (engine.Finding, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	switch err := x.client.untilClosed(cancel, func() error { return x.denied(ctx) }); {
 	case err == nil:
-		r.Kind = engine.Overruled
-	case !errors.Is(err, rpc.ErrPermissionDenied):
-		r.Kind, r.Err = engine.Local, fmt.Errorf("cannot ask the leader about a denial: %w", err)
+		return engine.Overruled, denial
+	case errors.Is(err, rpc.ErrPermissionDenied):
+		return engine.NoFinding, denial
+	default:
+		return engine.NoFinding, route.Permanent(fmt.Errorf("cannot ask the leader about a denial: %w", err))
 	}
 }
 
-func (x *exchange) learnRegion(ctx context.Context, r *engine.Result, until time.Time) {
+func (a *attempt) learnRegion(ctx context.Context, refusal error, until time.Time) (engine.Finding, error) {
 	ctx, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
-	switch err := x.client.region.learn(ctx, r.Session.Link.(*transport.Conn), x.identity.Region); {
+	switch err := a.exchange.client.region.learn(ctx, a.conn, a.identity.Region); {
 	case err == nil:
-		x.retries.learnedRegion = true
-		r.Kind = engine.Corrected
-	case !errors.Is(err, rpc.ErrUnknownMethod) && !errors.Is(err, rpc.ErrPermissionDenied):
-		r.Kind, r.Err = engine.Dropped, fmt.Errorf("%w, and asking for the region failed: %s", r.Err, err.Error())
+		a.exchange.retries.learnedRegion = true
+		return engine.Corrected, refusal
+	case errors.Is(err, rpc.ErrUnknownMethod), errors.Is(err, rpc.ErrPermissionDenied):
+		return engine.NoFinding, refusal
+	default:
+		return engine.Unsolved, fmt.Errorf("%w, and asking for the region failed: %s", refusal, err.Error())
 	}
 }

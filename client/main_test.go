@@ -139,6 +139,9 @@ func (w *world) clientOn(addr string, adjust ...func(*client.Config)) *client.Cl
 	return c
 }
 
+// neverRepeats keeps the repeats of rule 14 out of a test of another rule.
+func neverRepeats(c *client.Config) { c.LeaderCheck = time.Minute }
+
 func only(addrs ...string) func(*client.Config) {
 	return func(c *client.Config) { c.Servers = addrs }
 }
@@ -147,6 +150,11 @@ func only(addrs ...string) func(*client.Config) {
 func (w *world) inUse() string {
 	requests := w.Requests(get)
 	return requests[len(requests)-1].Server
+}
+
+// polls are the requests that asked to wait. That leaves out the repeats of rule 14.
+func (w *world) polls() []clustertest.Request {
+	return slices.DeleteFunc(w.Requests(get), func(r clustertest.Request) bool { return r.Wait == 0 })
 }
 
 func (w *world) pollFor(wait time.Duration) getRequest {

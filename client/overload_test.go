@@ -55,7 +55,7 @@ func TestASilentConnectionWithOnlyReadsIsKeptForTimeout(t *testing.T) {
 
 			require.NoError(t, poll().err)
 			assert.Equal(t, kept, len(seen(w, &w.retired)) == 0, "after %v", silence)
-			assert.Equal(t, kept, len(w.Requests(get)) == 2, "the first read, and one poll")
+			assert.Equal(t, kept, len(w.polls()) == 1)
 		})
 	}
 }
@@ -80,7 +80,7 @@ func TestAWatchAndAStreamOutlastASilenceAndReportALongOne(t *testing.T) {
 		w.Heal()
 		time.Sleep(time.Minute)
 		assert.Empty(t, next())
-		assert.Len(t, w.Requests(get), 2, "the first read, and the poll that is still parked")
+		assert.Len(t, w.polls(), 1, "it is still parked")
 		assert.Len(t, w.Requests(count), 1)
 		assert.Empty(t, streamErrs)
 

@@ -261,7 +261,7 @@ func TestParkedPollsCostOneMessageASecondAndNoCallsCostNone(t *testing.T) {
 				}
 
 				messages := during(time.Minute)
-				assert.LessOrEqual(t, messages, int64(60))
+				assert.LessOrEqual(t, messages, int64(61), "and one poll is repeated")
 				assert.Greater(t, messages, int64(30))
 				for _, r := range wait() {
 					assertPunctual(t, req, r)

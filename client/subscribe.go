@@ -26,6 +26,9 @@ type Subscription[Req, Frame any] struct {
 	// has just started gives even to a valid token. It should ask the leader, and
 	// return nil if the denial does not stand; then another server is tried.
 	Denied func(context.Context) error
+	// Heartbeat, if set, is the longest that a healthy server leaves the stream without a frame.
+	// When two heartbeats are missed, the stream is opened again, on another server if one serves it.
+	Heartbeat time.Duration
 }
 
 // Message is one frame of a subscription.
@@ -75,7 +78,11 @@ func (s *subscription[Req, Frame]) prepare(ctx context.Context, c *Client, metho
 	if s.Request == nil {
 		return engine.Request{}, badArgument(method, errors.New("the Subscription's Request is nil"))
 	}
+	if s.Heartbeat < 0 {
+		return engine.Request{}, badArgument(method, fmt.Errorf("the Subscription's Heartbeat is negative (%v)", s.Heartbeat))
+	}
 	request, err := s.typed.prepare(ctx, c, method, rpc.KindRead)
+	request.Heartbeat = s.Heartbeat
 	if err == nil && !c.spec.TypedStreams {
 		err = badArgument(method, fmt.Errorf("%w: the %s dialect has no streams", rpc.ErrUnknownMethod, c.spec.Name))
 	}
@@ -89,6 +96,11 @@ func (s *subscription[Req, Frame]) encode(dst []byte, _ time.Duration, _ bool, i
 	return s.typed.encode(dst, 0, true, identity)
 }
 
+// failureFrame is the server's text from a frame that ends the stream. The attempt makes an error of it.
+type failureFrame string
+
+func (failureFrame) Error() string { return "the server ended the stream" }
+
 func (s *subscription[Req, Frame]) decode(_ context.Context, body codec.Value) (*query.Meta, bool, error) {
 	frame := new(Frame)
 	if err := codec.Decode(body.WithMaxDecoded(s.exchange.client.config.MaxDecodedBytes), frame); err != nil {
@@ -96,7 +108,7 @@ func (s *subscription[Req, Frame]) decode(_ context.Context, body codec.Value) (
 	}
 	if s.Failure != nil {
 		if message := s.Failure(frame); message != "" {
-			return nil, false, s.exchange.serverError(message, "")
+			return nil, false, failureFrame(message)
 		}
 	}
 	s.reply, s.exchange.retries = frame, authRetries{}

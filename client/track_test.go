@@ -31,7 +31,7 @@ func TestFreshnessFollowsTheLeaderCheckOfAParkedWatch(t *testing.T) {
 
 				time.Sleep(time.Minute + time.Second/2)
 				assert.LessOrEqual(t, time.Since(first.At()), time.Second)
-				assert.Len(t, w.Requests(get), 2, "a read and one poll")
+				assert.Len(t, w.polls(), 1)
 				if fault == nil {
 					return
 				}

@@ -16,7 +16,7 @@ import (
 type payload interface {
 	// encode appends the request as one attempt should send it.
 	encode(dst []byte, wait time.Duration, stale bool, identity query.Identity) ([]byte, error)
-	// decode keeps the reply, and returns its Meta if it has one. See [engine.Exchange].
+	// decode keeps the reply, and returns its Meta if it has one. See [engine.Reply].
 	decode(ctx context.Context, body codec.Value) (meta *query.Meta, differs bool, err error)
 }
 

@@ -53,7 +53,6 @@ func Watch[Req, Reply any](ctx context.Context, c *Client, method rpc.QueryMetho
 		}
 		w := &watch[Req, Reply]{client: c, method: method.Name(), options: &options, pace: newPace(options.minInterval)}
 		w.req, w.polls.Freshness = req, options.trackFreshness()
-		defer w.polls.Close()
 		for goOn := true; goOn; {
 			goOn = w.next(ctx, yield)
 		}

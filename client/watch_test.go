@@ -66,7 +66,7 @@ func TestWatchOfAnEmptyTableParksAndSeesTheFirstWrite(t *testing.T) {
 		assert.Equal(t, []yielded{{index: 1}}, next())
 
 		time.Sleep(time.Minute)
-		assert.Len(t, w.Requests(get), 2)
+		assert.Len(t, w.polls(), 1)
 		w.add("first")
 		assert.Equal(t, []yielded{{at: time.Minute, index: 2, values: 1}}, next())
 
@@ -100,8 +100,9 @@ func TestAnIdleWatchAsksOnceAWaitAndSaysWhenItWasConfirmed(t *testing.T) {
 		time.Sleep(54 * time.Minute)
 		assert.Len(t, next(), 1)
 		assert.EqualValues(t, 11, confirmed.Load())
-		require.Len(t, w.Requests(get), 12)
-		for _, r := range w.Requests(get)[1:] {
+		assert.LessOrEqual(t, len(w.Requests(get)), 12+54, "at most one repeat a minute")
+		require.Len(t, w.polls(), 11)
+		for _, r := range w.polls() {
 			assert.Equal(t, 5*time.Minute, r.Wait)
 		}
 		w.add("second")

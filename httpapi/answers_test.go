@@ -140,12 +140,12 @@ func TestAnEventStreamOnASilentServerEndsOnceAnotherAnswers(t *testing.T) {
 				rw.(http.Flusher).Flush()
 				<-r.Context().Done()
 			})
-			time.AfterFunc(time.Minute, w.a.freeze)
+			time.AfterFunc(30*time.Second, w.a.freeze)
 
 			r := w.get(w.client(servers(test.servers...)), test.path)
 
 			assert.Error(t, r.err)
-			assertBetween(t, test.within-keepAlive/2, test.within+slack, r.took-time.Minute) // silence counts from the last ping
+			assertBetween(t, test.within-keepAlive/2, test.within+slack, r.took-30*time.Second) // silence counts from the last ping
 		})
 	}
 }

@@ -2,9 +2,7 @@ package httpapi
 
 import (
 	"errors"
-	"io"
 	"net/http"
-	"sync"
 
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/rpc"
@@ -17,26 +15,17 @@ type call struct {
 	request   *request
 	body      *requestBody
 
-	reply     *http.Response
-	endStream func() // set if the reply's body is still open
-
-	mu          sync.Mutex     // a hedged attempt can fail on a goroutine of its own
+	reply       *http.Response
+	stream      *attempt       // set if the reply's body is still open
 	lastFailure *http.Response // the last answer, if that was a failure
 }
 
 func (c *call) do() (*http.Response, error) {
 	defer c.body.close()
 	var run engine.Call
-	do := run.Do
-	if c.request.failFast {
-		do = run.DoFailFast
-	}
-	err := do(c.request.original.Context(), c.cluster.engine, &c.request.Request, &exchange{call: c})
-	if err == nil && c.endStream != nil {
-		c.reply.Body = closeOnce(c.reply.Body, func() {
-			c.endStream()
-			c.transport.release(c.cluster)
-		})
+	err := run.Do(c.request.original.Context(), c.cluster.engine, &c.request.Request, c)
+	if c.stream != nil {
+		c.reply.Body = c.stream.openStream(c.reply.Body)
 		return c.reply, nil
 	}
 	c.transport.release(c.cluster)
@@ -64,41 +53,4 @@ func (c *call) failedWithAnswer(err error) bool {
 	default:
 		return said || errors.Is(err, rpc.ErrUnavailable) || errors.Is(err, errBodySpent)
 	}
-}
-
-func (c *call) setLastFailure(reply *http.Response) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lastFailure = reply
-}
-
-// streamBody frees what a stream holds, when it is closed or has ended.
-type streamBody struct {
-	io.ReadCloser
-	end func()
-}
-
-// closeOnce keeps the Write method that the body has after an upgrade.
-func closeOnce(body io.ReadCloser, end func()) io.ReadCloser {
-	stream := &streamBody{body, sync.OnceFunc(end)}
-	if w, ok := body.(io.Writer); ok {
-		return struct {
-			io.ReadCloser
-			io.Writer
-		}{stream, w}
-	}
-	return stream
-}
-
-func (b *streamBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if _, upgraded := b.ReadCloser.(io.Writer); err != nil && !upgraded {
-		b.end()
-	}
-	return n, err
-}
-
-func (b *streamBody) Close() error {
-	b.end()
-	return b.ReadCloser.Close()
 }

@@ -19,8 +19,16 @@ import (
 type conn struct {
 	*http.ClientConn
 	socket    *watchedSocket
-	timer     *time.Timer // of the request that it carries
+	timer     *time.Timer   // of the request that it carries
+	changed   chan struct{} // wakes that request
 	idleSince time.Time
+}
+
+func (c *conn) notify() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
 }
 
 func (c *conn) close(reset bool) {
@@ -102,7 +110,23 @@ func (s *watchedSocket) writes() int64 {
 	return s.written
 }
 
-// openConn dials. If the server refuses, or fails TLS for good, the link is lost.
+// dialError is a failure to connect, or one of TLS that will not pass.
+type dialError struct{ error }
+
+func (e dialError) Unwrap() error { return e.error }
+
+// dialFailed ends the link only if it has no connection that may still work (rule 23).
+func (l *link) dialFailed(ctx context.Context, err error) error {
+	if ctx.Err() == nil && !l.hasOpenConn() {
+		cause := err
+		if route.IsPermanent(err) {
+			cause = errors.New(err.Error()) // another server may do
+		}
+		l.LoseAfterWrites(cause)
+	}
+	return dialError{err}
+}
+
 func (l *link) openConn(ctx context.Context) (*conn, error) {
 	config, network := l.cluster.transport.config, "tcp"
 	if l.endpoint.isSocket() {
@@ -110,16 +134,13 @@ func (l *link) openConn(ctx context.Context) (*conn, error) {
 	}
 	raw, err := socket.Connect(ctx, config.Dial, network, l.addr, config.DialTimeout)
 	if err != nil {
-		if ctx.Err() == nil {
-			l.LoseAfterWrites(err)
-		}
-		return nil, err
+		return nil, l.dialFailed(ctx, err)
 	}
-	c := &conn{socket: &watchedSocket{Conn: raw, monitor: l.Monitor}, timer: time.NewTimer(0)}
+	c := &conn{socket: &watchedSocket{Conn: raw, monitor: l.Monitor}, timer: time.NewTimer(0), changed: make(chan struct{}, 1)}
 	if c.ClientConn, err = l.speakHTTP(ctx, c.socket); err != nil {
 		c.socket.shut(false)
 		if route.IsPermanent(err) {
-			l.LoseAfterWrites(errors.New(err.Error())) // another server may do
+			err = l.dialFailed(ctx, err)
 		}
 		return nil, err
 	}

@@ -54,38 +54,36 @@ func TestALocksHolderHearsOfAnOutage(t *testing.T) {
 	}
 }
 
-func TestALocksPollGoesOnWhereAnotherAgentAnswers(t *testing.T) {
-	cutOff := func(a *agent) {
-		a.handle(func(rw http.ResponseWriter, r *http.Request) {
-			time.Sleep(time.Minute)
-			failWith(500, "rpc error making call: EOF")(rw, r)
-		})
-	}
-	for name, fault := range map[string]func(*world){
-		"killed":                    func(w *world) { time.AfterFunc(time.Minute, w.a.kill) },
-		"frozen":                    func(w *world) { time.AfterFunc(time.Minute, w.a.freeze) },
-		"cut off from the servers":  func(w *world) { cutOff(w.a) },
-		"and so is a second":        func(w *world) { cutOff(w.a); w.b.handle(failWith(500, "No known Consul servers")) },
-		"an election, and no error": func(w *world) { time.AfterFunc(time.Minute, func() { w.locked(func() { w.leader = "" }) }) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			inWorld(t, func(t *testing.T, w *world) {
-				fault(w)
-				assertPunctual(t, 5*time.Minute, w.get(w.client(), lockPoll))
-			})
-		})
-	}
+func TestAHolderStaysOnItsAgent(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		c := w.client()
+		control := background(func() result { return w.get(c, fiveMinutePoll) })
+		time.AfterFunc(30*time.Second, w.a.kill)
+
+		r := w.get(c, lockPoll)
+
+		require.Error(t, r.err)
+		assert.Equal(t, 30*time.Second, r.took)
+		assertPunctual(t, 5*time.Minute, control())
+	})
 }
 
-func TestAConsistentRequestTriesEachAgentOnce(t *testing.T) {
+func TestAHoldersPollOutlastsAnElectionThatFailsNothing(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		w.handleAll(failWith(500, "No cluster leader"))
+		time.AfterFunc(time.Minute, func() { w.locked(func() { w.leader = "" }) })
+
+		assertPunctual(t, 5*time.Minute, w.get(w.client(), lockPoll))
+	})
+}
+
+func TestAHolderGetsTheFirstError(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.a.handle(failWith(500, "No cluster leader"))
 
 		r := w.get(w.client(), "/v1/kv/k?consistent")
 
 		assert.Equal(t, "No cluster leader", r.body)
-		assert.LessOrEqual(t, r.took, 3*time.Second)
-		assert.ElementsMatch(t, []rune("abc"), []rune(w.agentsAsked()))
+		assert.Equal(t, "a", w.agentsAsked())
 	})
 }
 

@@ -55,7 +55,7 @@ func TestWhatARequestSaysOfItself(t *testing.T) {
 		"GET /v1/jobs?stale&cached":               "stale",
 	} {
 		r := described(t, line)
-		for name, got := range map[string]bool{"noWait": r.noWait, "failFast": r.failFast, "renewal": r.renewal, "cached": r.cached, "stale": r.Stale} {
+		for name, got := range map[string]bool{"noWait": r.noWait, "failFast": r.Holder, "renewal": r.renewal, "cached": r.cached, "stale": r.Stale} {
 			assert.Equal(t, name == want, got, "%s: %s", line, name)
 		}
 	}

@@ -2,12 +2,13 @@ package httpapi
 
 import (
 	"context"
-	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/slots"
 	"github.com/punctual/punctual/internal/socket"
 )
 
@@ -21,20 +22,19 @@ type link struct {
 	endpoint endpoint
 	addr     string // one of the endpoint's addresses
 	workers  sync.WaitGroup
-	pings    chan uint32   // the latest that is due
-	dials    chan struct{} // one for each in flight
+	pings    chan uint32         // the latest that is due
+	dials    *slots.Slots[*conn] // one for each in flight
 
 	// Each has a connection of its own, which is kept open. At a server's limit on connections a new one
 	// would be refused, and a leader question that an agent forwards to a frozen leader must not hold up a ping.
 	pinger, leaderProbe probe
+	hung                atomic.Bool // the last leader question had no answer in time
 
 	mu      sync.Mutex
 	conns   map[*conn]struct{} // all that are open; nil once the link has ended
 	idle    []*conn            // the longest idle first
 	sweeper *time.Timer
 	woken   chan struct{}
-	lastCut cut
-	hangs   int // leader questions in a row that had no answer in time
 }
 
 // dial returns a link whose server has answered a ping.
@@ -42,7 +42,7 @@ func (c *cluster) dial(ctx context.Context, addr string, listed route.Address, t
 	config := c.transport.config
 	l := &link{
 		cluster: c, endpoint: c.endpoints[listed], addr: addr, conns: map[*conn]struct{}{},
-		pings: make(chan uint32, 1), dials: make(chan struct{}, maxDials), woken: make(chan struct{}),
+		pings: make(chan uint32, 1), dials: slots.New[*conn](maxDials), woken: make(chan struct{}),
 	}
 	l.Monitor = liveness.New(liveness.Config{
 		KeepAlive: config.KeepAlive, IdleTimeout: config.IdleTimeout, KeepSilent: config.Timeout, BulkBytes: bulkBytes,
@@ -90,23 +90,5 @@ func (l *link) shut(reset bool) {
 	l.mu.Unlock()
 	for c := range conns {
 		c.close(reset)
-	}
-}
-
-// closeOnceReplaced ends a stream when the link is silent and another answers, as a poll would move then (rule 17).
-func (l *link) closeOnceReplaced(ctx context.Context, c *conn, use liveness.Request) {
-	for ctx.Err() == nil {
-		woken := l.nextWake()
-		if errors.Is(use.Interruption(true), route.ErrSilent) {
-			until := time.Now().Add(l.cluster.transport.config.Timeout)
-			if other, err := l.cluster.engine.Router.Await(ctx, until, until); err == nil && other.Link != route.Link(l) {
-				l.closeConn(c, false)
-				return
-			}
-		}
-		select {
-		case <-woken:
-		case <-ctx.Done():
-		}
 	}
 }

@@ -105,6 +105,11 @@ func (w *world) seen() (requests []seen) {
 	return requests
 }
 
+// polls are the requests that had an index. That leaves out the repeats of rule 14.
+func (w *world) polls() []seen {
+	return slices.DeleteFunc(w.seen(), func(r seen) bool { return !r.URL.Query().Has("index") })
+}
+
 // agentsAsked is the agent of each request so far, such as "aab".
 func (w *world) agentsAsked() (names string) {
 	for _, r := range w.seen() {

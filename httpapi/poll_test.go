@@ -116,7 +116,7 @@ func TestAnAgentWhoseLeaderQuestionHangsIsNotTakenForDead(t *testing.T) {
 			}
 		})
 		assertPunctual(t, 5*time.Minute, w.get(w.client(servers(), func(c *httpapi.Config) { c.Slack = time.Millisecond }), fiveMinutePoll))
-		assert.Less(t, len(w.seen()), 3)
+		assert.Less(t, len(w.polls()), 3)
 	})
 }
 
@@ -138,7 +138,7 @@ func TestPollsLeaveTheFrozenServerOfTheOnlyAgent(t *testing.T) {
 			poll := background(func() result { return w.get(w.client(servers()), fiveMinutePoll) })
 
 			time.Sleep(time.Until(over) + 2*time.Second)
-			assert.Len(t, w.seen(), wantRequests, "frozen for %v", frozenFor)
+			assert.Len(t, w.polls(), wantRequests, "frozen for %v", frozenFor)
 			assertPunctual(t, 5*time.Minute, poll())
 		})
 	}
@@ -301,12 +301,12 @@ func TestPollsThatOneFaultCutsTogetherTeachNothing(t *testing.T) {
 		first := background(func() result { return w.get(c, fiveMinutePoll) })
 		assertPunctual(t, 5*time.Minute, w.get(c, fiveMinutePoll))
 		assertPunctual(t, 5*time.Minute, first())
-		assert.Len(t, w.seen(), 4)
+		assert.Len(t, w.polls(), 4)
 	})
 }
 
 func TestMaxWaitBoundsTheTimeOnAFrozenBackEnd(t *testing.T) {
-	for maxWait, want := range map[time.Duration]time.Duration{0: 5*time.Minute + slack, 16 * time.Second: 17*time.Second + keepAlive} {
+	for maxWait, want := range map[time.Duration]time.Duration{0: time.Minute, 16 * time.Second: 17*time.Second + keepAlive} {
 		inWorld(t, func(t *testing.T, w *world) {
 			w.a.handle(func(_ http.ResponseWriter, r *http.Request) {
 				w.a.handle(nil)

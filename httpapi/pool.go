@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/socket"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -21,14 +22,18 @@ const (
 )
 
 // takeConn returns a connection that is reserved for one request.
-func (l *link) takeConn(ctx context.Context, maxIdle time.Duration, until time.Time) (*conn, error) {
+func (l *link) takeConn(ctx context.Context, maxIdle time.Duration, due, until time.Time) (*conn, error) {
 	for c := l.takeIdle(maxIdle); c != nil; c = l.takeIdle(maxIdle) {
 		if c.Reserve() == nil {
 			return c, nil
 		}
 		l.closeConn(c, false)
 	}
-	c, err := l.dialWhileUsable(ctx, until)
+	c, err := l.dials.Take(ctx, l, due, until)
+	if c == nil && err == nil {
+		c, err = l.dialWhileUsable(ctx, until)
+		l.dials.GiveBack()
+	}
 	if err == nil {
 		if err = c.Reserve(); err != nil {
 			l.closeConn(c, false)
@@ -41,11 +46,28 @@ func (l *link) takeConn(ctx context.Context, maxIdle time.Duration, until time.T
 		return nil, ctx.Err()
 	case l.Unusable() != nil:
 		return nil, l.Unusable()
-	case errors.Is(err, route.ErrOverdue):
+	case errors.Is(err, route.ErrOverdue), errors.Is(err, route.ErrSilent), route.IsPermanent(err) && !l.cluster.engine.Router.HasChoice():
 		return nil, err
 	default:
-		return nil, fmt.Errorf("%w: cannot open another connection (%s)", rpc.ErrUnavailable, err.Error())
+		return nil, noConn{err}
 	}
+}
+
+// noConn is why a link that works has no connection for a request. It does not unwrap to its cause, which may be permanent.
+type noConn struct{ cause error }
+
+func (e noConn) Unwrap() error { return rpc.ErrUnavailable }
+func (e noConn) Error() string {
+	return fmt.Sprintf("%v: cannot open another connection (%v)", rpc.ErrUnavailable, e.cause)
+}
+
+// isBlameless reports whether an error of takeConn is this machine's fault, or shows only a limit on connections.
+func (l *link) isBlameless(err error) bool {
+	failed, _ := errors.AsType[noConn](err)
+	if errors.As(failed.cause, new(dialError)) {
+		return socket.IsLocalFault(failed.cause)
+	}
+	return l.keepsProbing()
 }
 
 // dialWhileUsable needs no timeout of its own: a server that has died makes the link fall silent.
@@ -60,13 +82,7 @@ func (l *link) dialWhileUsable(ctx context.Context, until time.Time) (*conn, err
 		case <-ctx.Done():
 		}
 	}()
-	select {
-	case l.dials <- struct{}{}:
-		defer func() { <-l.dials }()
-		return l.openConn(ctx)
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+	return l.openConn(ctx)
 }
 
 func (l *link) takeIdle(maxIdle time.Duration) *conn {
@@ -83,6 +99,9 @@ func (l *link) takeIdle(maxIdle time.Duration) *conn {
 
 // keepConn keeps a connection for the next request. There are never more than were once in use together.
 func (l *link) keepConn(c *conn) {
+	if c.Err() == nil && l.dials.Offer(c) {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.conns == nil {
@@ -137,6 +156,17 @@ func (l *link) closeConn(c *conn, reset bool) {
 	delete(l.conns, c)
 	l.mu.Unlock()
 	c.close(reset)
+}
+
+func (l *link) hasOpenConn() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for c := range l.conns {
+		if c.Err() == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // holdsPolls reports whether the server is holding requests on more connections than a few retries would.

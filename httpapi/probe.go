@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// pingPath is unknown to both products, so an agent answers it by itself. Any answer shows that it is alive.
-	pingPath   = "/v1/status/ping"
 	leaderPath = "/v1/status/leader"
 	// maxProbeBytes leaves room for a load balancer's error page.
 	maxProbeBytes = 1 << 20
@@ -61,8 +59,8 @@ func (l *link) ask(ctx context.Context, p *probe, path, query string) (*roundTri
 		header := http.Header{"Accept-Encoding": {"identity"}} // net/http would ask for gzip, which costs Nomad several times the answer
 		req := (&http.Request{Method: http.MethodGet, URL: l.endpoint.url(path, query), Header: header}).WithContext(ctx)
 		trip := startRoundTrip(c, req, 0, false, maxProbeBytes)
-		<-trip.done
-		if trip.err == nil {
+		if trip.await(); trip.err == nil {
+			l.NoteRoundTrip(time.Since(trip.start))
 			if spare := p.swap(c); spare != nil {
 				l.closeConn(spare, false)
 			}
@@ -70,48 +68,6 @@ func (l *link) ask(ctx context.Context, p *probe, path, query string) (*roundTri
 		}
 		if l.closeConn(c, false); fresh || ctx.Err() != nil {
 			return nil, trip.err
-		}
-	}
-}
-
-// firstPing also opens the leader probe's connection, before polls can take the server's last.
-func (l *link) firstPing(ctx context.Context) error {
-	trip, err := l.ask(ctx, &l.pinger, pingPath, "")
-	if err != nil {
-		return l.diagnose(ctx, err)
-	}
-	l.SetRoundTrip(time.Since(trip.start))
-	c, err := l.openConn(ctx)
-	if err == nil {
-		l.leaderProbe.swap(c)
-	}
-	return l.Unusable()
-}
-
-func (l *link) queuePing(id uint32) {
-	for {
-		select {
-		case l.pings <- id:
-			return
-		case older := <-l.pings:
-			id = max(id, older)
-		}
-	}
-}
-
-func (l *link) sendPings() {
-	for {
-		select {
-		case <-l.Done():
-			return
-		case id := <-l.pings:
-			switch _, err := l.ask(l.Context(), &l.pinger, pingPath, ""); {
-			case err == nil, l.Unusable() == nil && l.holdsPolls(): // one that hangs up at its limit is alive
-				l.NoteRead()
-				l.Pong(id)
-			default:
-				l.LoseAfterWrites(err)
-			}
 		}
 	}
 }
@@ -125,9 +81,9 @@ func (l *link) Leader(ctx context.Context, region string) (string, error) {
 	if region != "" {
 		query += "&" + url.Values{"region": {region}, "dc": {region}}.Encode()
 	}
-	trip, err := l.askPatiently(ctx, query)
-	if region == "" {
-		l.noteLeaderQuestion(err)
+	trip, err := l.askPatiently(ctx, region, query)
+	if region == "" && l.hung.Swap(errors.Is(err, route.ErrOverdue)) && err == nil {
+		l.checkOldConns(ctx)
 	}
 	if err != nil {
 		return "", err
@@ -147,28 +103,11 @@ func (l *link) Leader(ctx context.Context, region string) (string, error) {
 	}
 }
 
-// noteLeaderQuestion sends polls again when questions that hung are answered once more (rule 8). A Consul
-// agent has then turned from a frozen server to another, and has left its polls on the frozen one.
-func (l *link) noteLeaderQuestion(err error) {
-	const enough = 2 // gossip takes longer than that, and one hang may be overload
-	l.mu.Lock()
-	hung := l.hangs >= enough
-	if err == nil {
-		l.hangs = 0
-	} else if errors.Is(err, route.ErrOverdue) && !errors.Is(err, route.ErrPaused) {
-		l.hangs++
-	}
-	l.mu.Unlock()
-	if hung && err == nil {
-		l.Recall("", route.Superseded{Reason: "the agent reaches a server again"})
-	}
-}
-
 // errProbeRefused does not count against the server.
 var errProbeRefused = &route.Superseded{Reason: "the server is at a limit, and refused the leader check"}
 
 // askPatiently asks who leads. It waits for half of KeepAlive, or longer if the link is busy or the process was paused.
-func (l *link) askPatiently(parent context.Context, query string) (*roundTrip, error) {
+func (l *link) askPatiently(parent context.Context, region, query string) (*roundTrip, error) {
 	ctx, cancel := context.WithCancelCause(parent)
 	var timing sync.WaitGroup
 	defer timing.Wait()
@@ -186,7 +125,16 @@ func (l *link) askPatiently(parent context.Context, query string) (*roundTrip, e
 			}
 		}
 	})
-	trip, err := l.ask(ctx, &l.leaderProbe, leaderPath, query)
+	p := &l.leaderProbe
+	if region != "" { // the pool keeps a connection for each region, for as long as that is asked about
+		p = &probe{conn: l.takeIdle(maxIdleTime)}
+		defer func() {
+			if c := p.swap(nil); c != nil {
+				l.keepConn(c)
+			}
+		}()
+	}
+	trip, err := l.ask(ctx, p, leaderPath, query)
 	switch {
 	case err == nil:
 		return trip, nil

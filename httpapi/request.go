@@ -29,7 +29,6 @@ type request struct {
 
 	local    bool // only the host that it names may answer
 	stream   bool // its reply is passed through as it comes
-	failFast bool // a ?consistent read of a key or a session: its caller may hold a lock, and must hear of an outage
 	renewal  bool // of a session or a Nomad lock
 	cached   bool // the agent's cache may answer, and the leader is never asked instead
 	noWait   bool // a poll that names no wait; Wait is then the products' default
@@ -83,7 +82,7 @@ func withoutUpgrade(req *http.Request) *http.Request {
 // describeConsistency sets Stale if a server other than the leader may answer, and the leader may be asked to confirm that.
 func (r *request) describeConsistency() {
 	params := r.params
-	r.failFast = params.Has("consistent") && r.api.Has(dialect.LockState)
+	r.Holder = params.Has("consistent") && r.api.Has(dialect.LockState)
 	if r.api.Product.IsNomad() {
 		stale, err := strconv.ParseBool(params.Get("stale"))
 		r.Stale = params.Has("stale") && (stale || err != nil)
@@ -184,6 +183,3 @@ func (r *request) checkHeader() error {
 	}
 	return nil
 }
-
-// eventStreamPath is the path whose stream is [dialect.Resumable].
-const eventStreamPath = "/v1/event/stream"

@@ -21,30 +21,55 @@ type roundTrip struct {
 	start         time.Time
 	wait          time.Duration
 	writtenBefore int64
-	hasHeader     atomic.Bool
+	stage         atomic.Int32
 
-	done  chan struct{} // the fields below are set before it is closed
+	// These are set before the stage is finished.
 	reply *http.Response
 	body  []byte
 	open  bool // the reply is a stream, whose body has not been read
 	err   error
 }
 
+// The stages of a round trip. Its connection is notified of the last two.
+const (
+	sent = iota
+	hasHeader
+	longSuccess // it has the header of a reply that is no error, and may take a while to arrive
+	finished
+)
+
 // startRoundTrip reads the whole reply, so that one which is cut short can be retried, unless it is a stream.
 // When it fails, an http.ClientConn leaves a child in req's context. So that must not be a caller's, which may last as long as the program.
 func startRoundTrip(c *conn, req *http.Request, wait time.Duration, stream bool, maxBytes int) *roundTrip {
-	t := &roundTrip{conn: c, start: time.Now(), wait: wait, writtenBefore: c.socket.writes(), done: make(chan struct{})}
+	t := &roundTrip{conn: c, start: time.Now(), wait: wait, writtenBefore: c.socket.writes()}
 	go func() {
-		defer close(t.done)
+		defer t.reach(finished)
 		if t.reply, t.err = c.RoundTrip(req); t.err != nil {
 			return
 		}
-		t.hasHeader.Store(true)
-		if t.open = stream && t.reply.StatusCode < http.StatusBadRequest; !t.open {
-			t.err = t.readBody(maxBytes, req.Method != http.MethodHead)
+		t.stage.Store(hasHeader)
+		success := t.reply.StatusCode < http.StatusBadRequest
+		if t.open = stream && success; t.open {
+			return
 		}
+		if size := t.reply.ContentLength; success && (size < 0 || size > trustedLength) {
+			t.reach(longSuccess)
+		}
+		t.err = t.readBody(maxBytes, req.Method != http.MethodHead)
 	}()
 	return t
+}
+
+func (t *roundTrip) reach(stage int32) {
+	t.stage.Store(stage)
+	t.conn.notify()
+}
+
+// await returns when the round trip has finished.
+func (t *roundTrip) await() {
+	for !t.finished() {
+		<-t.conn.changed
+	}
 }
 
 func (t *roundTrip) readBody(maxBytes int, hasBody bool) error {
@@ -72,22 +97,21 @@ func (t *roundTrip) readBody(maxBytes int, hasBody bool) error {
 	return nil
 }
 
-func (t *roundTrip) begun() bool { return t.hasHeader.Load() }
+func (t *roundTrip) isLongSuccess() bool { return t.stage.Load() == longSuccess }
+func (t *roundTrip) finished() bool      { return t.stage.Load() == finished }
+func (t *roundTrip) succeeded() bool     { return t.finished() && t.err == nil }
+
+// begun reports whether the reply's header has arrived.
+func (t *roundTrip) begun() bool {
+	stage := t.stage.Load()
+	return stage > sent && (stage < finished || t.reply != nil)
+}
 
 // lastProgress asks the socket, since one read of a chunked body returns only when its buffer is full.
 func (t *roundTrip) lastProgress() time.Time { return t.conn.socket.lastRead() }
 
 // wrote reports whether any byte was handed to the socket.
 func (t *roundTrip) wrote() bool { return t.conn.socket.writes() != t.writtenBefore }
-
-func (t *roundTrip) succeeded() bool {
-	select {
-	case <-t.done:
-		return t.err == nil
-	default:
-		return false
-	}
-}
 
 // mayHaveBeenCut reports whether a poll ended as it would if a load balancer had run out of patience.
 func (t *roundTrip) mayHaveBeenCut() bool {

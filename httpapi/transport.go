@@ -71,6 +71,7 @@ func (t *Transport) prepare(req *http.Request) (*call, error) {
 		return nil, err
 	}
 	c.request.describeTransaction(c.body)
+	c.request.local = c.request.local || c.request.Holder
 	key, err := t.clusterKey(named, listed, c.request)
 	if err != nil {
 		return nil, err

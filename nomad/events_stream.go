@@ -7,6 +7,7 @@ import (
 	"maps"
 
 	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -34,8 +35,9 @@ func (s *eventStream) follow(ctx context.Context, once bool) bool {
 			}
 			return resumed
 		},
-		Failure: (*EventFrame).failure,
-		Denied:  s.confirmDenial,
+		Failure:   (*EventFrame).failure,
+		Denied:    s.confirmDenial,
+		Heartbeat: dialect.EventHeartbeat,
 	}
 	for message, err := range client.Subscribe(ctx, s.client.rpc, EventStream, subscription) {
 		var events []Event

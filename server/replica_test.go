@@ -96,6 +96,7 @@ func TestAReplicaThatIsNotServingConfirmsNothingUntilItServesAgain(t *testing.T)
 		assert.ErrorContains(t, err, "is not serving")
 		assert.Equal(t, rpc.NotApplied, rpc.OutcomeOf(err))
 		assert.False(t, fresh.At().After(stopped))
+		time.Sleep(time.Second) // the watch makes a last try after Grace
 		synctest.Wait()
 		assert.ErrorIs(t, events[len(events)-1], rpc.ErrUnavailable)
 

@@ -36,13 +36,13 @@ func shareOnFollower(t *testing.T, w world, stale bool) (*watch.Shared[reply], s
 	return shared, follower
 }
 
-func TestAnIdleWatchStaysFreshWithNoMoreRequests(t *testing.T) {
+func TestAnIdleWatchStaysFreshWithARequestAMinute(t *testing.T) {
 	inWorld(t, func(t *testing.T, w world) {
 		age := greatestAge(w.share(t), 4*time.Minute)
 
 		t.Log("greatest age:", age)
 		assert.LessOrEqual(t, age, 2*time.Second)
-		assert.Len(t, w.Requests(get), 2, "one read and one poll")
+		assert.LessOrEqual(t, len(w.Requests(get)), 2+4, "one read, one poll, and its repeats")
 	})
 }
 
@@ -92,7 +92,7 @@ func TestWhatFreshAtCannotProve(t *testing.T) {
 			assert.Less(t, shared.Status().Index, index)
 		})
 	})
-	t.Run("a server that hangs calls", func(t *testing.T) {
+	t.Run("a server that has hung calls for less than a minute", func(t *testing.T) {
 		inWorld(t, func(t *testing.T, w world) {
 			shared, addr := shareOnFollower(t, w, true)
 			w.HangCalls(addr)
@@ -101,10 +101,9 @@ func TestWhatFreshAtCannotProve(t *testing.T) {
 
 			index := w.value.Set("c")
 
-			assert.LessOrEqual(t, greatestAge(shared, 4*time.Minute), 2*time.Second)
+			assert.LessOrEqual(t, greatestAge(shared, 55*time.Second), 2*time.Second)
 			assert.Less(t, shared.Status().Index, index)
-			time.Sleep(2 * time.Minute)
-			assert.Error(t, shared.Status().Err, "the poll's deadline shows it")
+			assert.Greater(t, greatestAge(shared, 30*time.Second), 10*time.Second, "the repeat of its poll shows it")
 		})
 	})
 }

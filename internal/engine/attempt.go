@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -10,162 +9,119 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// attempt is one try of a call.
+var errOutrun = &route.Superseded{Reason: "another was answered first"}
+
+// attempt is one try of a call. It is never copied, and one goroutine at a time uses it.
 type attempt struct {
 	Result
-	number   int
-	start    time.Time
-	values   context.Context // from the AttemptStart hook, or nil
-	exchange Exchange        // set from Begin until the attempt is released
-	open     bool            // it has begun, and has not been reported
-	// suspended means that its connection fell silent. It goes on if that speaks again before another does (rule 17).
-	suspended bool
-	// Whether the session counts it as a poll of its region, or as a stream.
+	wire   Attempt         // set once it has a session
+	trial  *route.Trial    // until that ends
+	values context.Context // from the AttemptStart hook, or nil
+	due    time.Time       // when it is given up, unless its reply is arriving
+	number int32           // 0 for a result that has no attempt behind it
+	cost   int32           // as a [route.Poll]
+
+	closed bool
+	// unread says that waitErr came while it was kept open, and has yet to be looked at.
+	unread  bool
+	waitErr error
+	// Whether the session counts it as a poll, or as a stream.
 	poll, stream bool
 }
 
-// try makes the next attempt, and leaves its result in c.attempt. If the policy ends
-// the round first it returns false, and the same attempt goes on in the next round.
-func (c *Call) try(p policy) bool {
-	a := &c.attempt
-	if !a.open {
-		c.beginAttempt()
+func (a *attempt) Cost() int { return int(a.cost) }
+func (a *attempt) Choose()   { a.wire.Repeat() }
+
+// beginAttempt makes the call's next attempt, unless one that was begun has yet to get a session.
+func (c *Call) beginAttempt() *attempt {
+	if a := c.latest; a != nil && a.Session == nil && !a.closed {
+		return a
 	}
-	for {
-		session := c.engine.Router.Ready()
-		if session == nil {
-			if !p.allows(nil) {
-				return false
-			}
-			if session = c.connect(); session == nil {
-				return true
-			}
-		}
-		leaderless := session.Leaderless()
-		if !p.allows(session) {
-			return false
-		}
-		if a.suspended {
-			c.resume(session)
-		} else {
-			if c.beginTrial(session) {
-				session = cmp.Or(c.awaitTrial(), session)
-			}
-			c.sendAndReceive(session, leaderless)
-		}
-		if !a.suspended {
-			return true
-		}
+	a := &c.first
+	if c.attempts++; c.attempts > 1 {
+		a = new(attempt)
 	}
+	a.number, a.values = c.attempts, c.reportAttemptStart()
+	a.Start, a.Outcome = time.Now(), rpc.NotApplied
+	c.latest, c.wakeup = a, c.engine.Router.NextWakeup()
+	return a
 }
 
-func (c *Call) beginAttempt() {
-	c.attempts++
-	c.wakeup = c.engine.Router.NextWakeup()
-	a, values := &c.attempt, c.reportAttemptStart()
-	*a = attempt{}
-	a.number, a.start, a.values, a.open, a.Outcome = c.attempts, time.Now(), values, true, rpc.NotApplied
-}
-
-// connect waits for a session. Without one, the attempt has failed.
-func (c *Call) connect() *route.Session {
-	if c.attempts == 1 && !c.attempt.suspended { // a bad request should not have to wait out an outage to hear of it
-		if err := c.exchange.Validate(); err != nil {
-			c.failAttempt(err)
-			return nil
-		}
-	}
-	router, deadline := c.engine.Router, &c.state.Round.Deadline
-	session, err := router.Await(c.ctx, deadline.Next(time.Now()), deadline.End())
-	if err == nil {
-		return session
-	}
-	if !errors.Is(err, rpc.ErrClosed) {
-		c.noteNoSession()
-	}
-	if c.state.Round.KeepsSuspended && errors.Is(err, route.ErrOverdue) {
-		c.keepIfSuspended()
-	}
-	c.failAttempt(err)
-	return nil
-}
-
-// noteNoSession makes the reason why there is no connection the call's cause.
-func (c *Call) noteNoSession() {
-	switch addr, why := c.engine.Router.LastDial(); {
-	case why != nil:
-		c.server, c.state.Cause = addr, why
-	case c.attempt.suspended:
-		c.state.Cause = route.ErrSilent
-	case c.state.Cause == nil:
-		c.state.Cause = errors.New("no server has answered a dial yet")
-	}
-}
-
-func (c *Call) sendAndReceive(session *route.Session, wasLeaderless bool) {
-	if err := c.send(session, wasLeaderless); err != nil {
-		c.noteOverdue(err)
-		c.failAttempt(err)
-	} else if c.state.Round.Goal != OpenStream {
-		c.receive(c.attempt.SentAt)
-	}
-}
-
-// resume goes on with a suspended attempt, if its session is the one that answered.
-func (c *Call) resume(session *route.Session) {
-	a := &c.attempt
-	if a.suspended, a.Err = false, nil; session != a.Session {
-		c.failAttempt(route.ErrSilent)
-	} else if c.state.Round.Goal != OpenStream {
-		c.receive(time.Now())
-	}
-}
-
-// send reckons the wait as late as it can: once the link is ready for the request.
-func (c *Call) send(session *route.Session, wasLeaderless bool) error {
-	a, round := &c.attempt, &c.state.Round
-	a.Session, a.Trial, a.exchange, c.server = session, c.trial != nil, c.exchange, session.Addr
-	session.BeginAttempt()
-	ctx := withValuesOf(c.ctx, a.values)
-	if err := a.exchange.Begin(ctx, session.Link, round.Deadline.End(), round.limit()); err != nil {
+// prepare waits until the link is ready for the request. Only then is the wait worked out, as late as it can be.
+func (c *Call) prepare(a *attempt) (err error) {
+	if a.wire, err = c.exchange.Start(c.contextOf(a), a.Session.Link, &c.state.Round); err != nil {
 		return err
 	}
-	if session.Leaderless() && !wasLeaderless && c.state.Request.Kind == rpc.KindQuery {
+	if a.Session.Leaderless() && !a.Leaderless && c.state.Request.Kind == rpc.KindQuery {
 		return route.ErrLeaderless // the recall came just too soon to reach this attempt
 	}
 	a.SentAt = time.Now()
-	c.state.ask(&a.Result)
-	if longest := a.exchange.LongestWait(); longest > 0 {
+	c.chooseWait(a)
+	return nil
+}
+
+func (c *Call) send(a *attempt) (err error) {
+	if a.Region, err = a.wire.Send(c.contextOf(a), a.Wait, a.Stale); err != nil {
+		return err
+	}
+	if a.poll = a.Wait > 0; a.poll {
+		a.cost = c.cost()
+		a.Session.BeginPoll(a, a.Region)
+	}
+	if a.stream = c.state.Round.Goal == NextFrame; a.stream {
+		a.Session.BeginStream()
+	}
+	return nil
+}
+
+func (c *Call) contextOf(a *attempt) context.Context { return withValuesOf(c.ctx, a.values) }
+
+func (c *Call) chooseWait(a *attempt) {
+	if a.Wait, a.Stale, a.Repeat = c.state.ask(a.Session, a.Trial, a.SentAt); a.Wait == 0 {
+		return
+	}
+	if longest := a.wire.LongestWait(); longest > 0 {
 		a.Wait = min(a.Wait, longest)
 	}
 	if end, ok := c.caller.Deadline(); ok { // a server cannot be told to stop (rule 5)
 		a.Wait = min(a.Wait, max(end.Sub(a.SentAt), 1))
 	}
-	err := a.exchange.Send(ctx, a.Wait, a.Stale, round.Deadline.End(), round.limit())
-	a.Region = a.exchange.Region()
-	a.poll = a.Wait > 0 && session.BeginPoll(a.Region)
-	if a.stream = round.Goal == OpenStream; a.stream {
-		session.BeginStream()
-	}
-	return err
 }
 
-// failAttempt ends the latest attempt with err, and completes its result.
-func (c *Call) failAttempt(err error) {
-	a := &c.attempt
-	if c.ctx.Err() != nil && c.caller.Err() == nil {
-		err = errOutrun
+// take completes the result of an attempt whose reply has arrived.
+func (c *Call) take(a *attempt) {
+	reply, err := a.wire.Take(c.caller)
+	if err != nil {
+		c.failAttempt(a, err)
+		return
 	}
-	a.Kind, a.Err, a.suspended = kindOf(err), err, false
-	x := a.exchange
-	if x != nil {
-		a.Outcome, a.Leaderless = x.Outcome(), a.Session.Leaderless()
+	a.Kind, a.Err = Answered, nil
+	meta := reply.Meta
+	if meta != nil {
+		meta.Index = max(meta.Index, 1) // so that sending it back blocks (rule 7)
+		a.Index, a.Differs = meta.Index, reply.Differs
+		if a.Wait == 0 && meta.KnownLeader {
+			a.Session.SawLeader()
+		}
+		c.noteSize(reply.Size)
 	}
-	c.endAttempt(a)
-	if c.caller.Err() == nil && a.Kind == Rejected && x != nil {
-		x.Remedy(c.ctx, &a.Result, c.state.Round.Deadline.End())
+	// On a new connection a reply can outrun the first leader check. Until that ends, a server that
+	// is cut off looks like a service that has no leader at all, and is not believed.
+	unproven := c.state.Round.NeedsLeader && a.Stale && meta != nil && !meta.KnownLeader && !a.Session.Checked()
+	a.Leaderless = unproven || a.Session.Leaderless()
+}
+
+// failAttempt closes an attempt with err, and completes its result.
+func (c *Call) failAttempt(a *attempt, err error) {
+	c.closeAttempt(a, err)
+	if a.Kind, a.Paused = kindOf(err), errors.Is(err, route.ErrPaused); a.Session != nil {
+		a.Leaderless = a.Session.Leaderless()
 	}
-	if a.Kind == NoPath {
+	if a.Kind == Rejected && a.wire != nil && c.caller.Err() == nil {
+		a.Finding, a.Err = a.wire.Diagnose(c.caller, err, c.state.Round.End())
+		a.Kind = kindOf(a.Err)
+	}
+	if a.Finding == NoPath {
 		a.RegionState = c.engine.regions.afterNoPath(a.Region, a.Trial || !c.engine.Router.HasChoice())
 	}
 	if c.caller.Err() != nil {
@@ -173,27 +129,43 @@ func (c *Call) failAttempt(err error) {
 	}
 }
 
-// endAttempt releases an attempt and reports it, unless that has been done.
-func (c *Call) endAttempt(a *attempt) {
-	if !a.open {
-		return
+// closeAttempt releases an attempt and reports it, unless that has been done. Its trial awaits the verdict.
+func (c *Call) closeAttempt(a *attempt, err error) {
+	if !a.closed {
+		a.Err = err
+		a.release()
+		c.reportAttemptEnd(a)
 	}
-	a.open = false
-	a.release()
-	c.reportAttemptEnd(a)
+}
+
+// dropAttempt is closeAttempt for one that will get no verdict.
+func (c *Call) dropAttempt(a *attempt, err error) {
+	c.closeAttempt(a, err)
+	a.endTrial(false)
 }
 
 func (a *attempt) release() {
-	if a.exchange == nil {
+	if a.closed {
 		return
 	}
-	a.exchange.End()
-	a.exchange = nil
-	a.Session.EndAttempt()
+	if a.closed = true; a.Session == nil {
+		return
+	}
 	if a.poll {
-		a.Session.EndPoll(a.Region)
+		a.Session.EndPoll(a) // first, so that nobody asks it to repeat
 	}
 	if a.stream {
 		a.Session.EndStream()
+	}
+	if a.wire != nil {
+		a.Outcome = a.wire.Close()
+	}
+	a.Session.EndAttempt()
+}
+
+func (a *attempt) endTrial(served bool) {
+	if t := a.trial; t != nil {
+		a.trial, a.Trial = nil, false
+		t.End(served)
 	}
 }

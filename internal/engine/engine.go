@@ -4,13 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/punctual/punctual/internal/hooks"
 	"github.com/punctual/punctual/internal/route"
 )
 
 // Config configures an [Engine]. A field means what it does in client.Config.
 type Config struct {
-	Route route.Config // without its hooks; the engine shares its Timeout and Backoff
-	Hooks Hooks
+	Route route.Config // the engine shares its Timeout, Backoff and Hooks
 
 	Grace, Slack, KeepAlive time.Duration
 	// WaitsForLiveServer has Timeout bound only the retries of a call that does not block.
@@ -24,11 +24,12 @@ type Engine struct {
 
 	config  Config
 	regions regions
+	sizes   replySizes
 }
 
 // New returns an engine with a router of its own, which must be closed.
 func New(config Config) *Engine {
-	config.Hooks.hookRouter(&config.Route)
+	config.Route.Hooks = hooks.Guard(config.Route.Hooks, config.Route.Logger)
 	return &Engine{Router: route.New(config.Route), config: config}
 }
 

@@ -9,42 +9,62 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// Exchange carries one call's attempts over a transport, one at a time. An attempt
-// is Begin, Send, Receive and Decode, up to the first error, and always End.
+// Exchange starts one call's attempts over a transport. Only the call's goroutine uses it.
 //
 // The engine tells errors apart by those of package route and the classes of package rpc.
-// A method gives up with the context's error, or with [route.ErrOverdue] at until. While its reply is
-// arriving or the link is busy, it may go on until limit (rule 15). A zero time sets no bound.
+// A method gives up with the context's error, or with [route.ErrOverdue] at until, which for Start and Send is the round's
+// end. While its reply is arriving or the link is busy, it may go on until limit (rule 15). A zero time sets no bound.
 type Exchange interface {
 	// Validate reports a request that could never be sent. It needs no server.
 	Validate() error
-	// Begin waits until the link can take a request.
-	Begin(ctx context.Context, link route.Link, until, limit time.Time) error
-	// LongestWait is the most that this attempt may ask for, or 0 for no limit.
-	LongestWait() time.Duration
-	// Send sends a copy of the request that blocks for wait. With a wait of 0 it has no index.
-	// Unless stale is set, it must not allow a stale answer.
-	Send(ctx context.Context, wait time.Duration, stale bool, until, limit time.Time) error
-	// Region is the region or datacenter that Send named, if any.
-	Region() string
-	// Receive waits for the reply, or a stream's next frame. It can be called again after
-	// [route.ErrOverdue], [route.ErrSilent] or the context's error.
-	Receive(ctx context.Context, until, limit time.Time) error
-	// Decode keeps what Receive got as the call's reply, and returns its Meta if it has one.
-	// In a watch, it also reports whether the contents differ from those that the consumer has.
-	Decode(ctx context.Context) (meta *query.Meta, differs bool, err error)
-	// End releases all that the attempt holds. It may be called again.
-	End()
-
-	// Outcome is what became of the last attempt, if it was a write that failed.
-	Outcome() rpc.Outcome
+	// Start waits until the link can take a request. If requests must queue for that, the one
+	// that is due first goes first (rule 6). The attempt must be closed, even after an error.
+	Start(ctx context.Context, link route.Link, round *Round) (Attempt, error)
 	// Expires is the time after which none of a write's attempts can begin, or zero if there is none (rule 19).
 	Expires() time.Time
-	// Remedy looks into a result of the kind [Rejected], and changes it if another attempt could succeed.
-	Remedy(ctx context.Context, result *Result, until time.Time)
-	// Detach moves the attempt in flight to a new Exchange, which another goroutine may use.
-	Detach() Exchange
 }
+
+// Attempt is one request on one link. Send is apart from Start, so that the wait is worked out last.
+// Wait and Close may run on another goroutine than the call's, and change nothing that another attempt uses.
+type Attempt interface {
+	// LongestWait is the most that this attempt may ask for, or 0 for no limit.
+	LongestWait() time.Duration
+	// Send sends a copy of the request that blocks for wait, and returns the region that it names. With a
+	// wait of 0 it has no index. Unless stale is set, it must not allow a stale answer.
+	Send(ctx context.Context, wait time.Duration, stale bool) (region string, err error)
+	// Wait returns nil once it has the reply, or a stream's next frame. It can be called again after the context's
+	// error, [route.ErrOverdue], [route.ErrSilent], [route.ErrRepeat] and [route.ErrBegun], which it gives at most once.
+	Wait(ctx context.Context, until, limit time.Time) error
+	// Repeat has Wait give [route.ErrRepeat]. Any goroutine may call it, between Send and Close.
+	Repeat()
+	// Take makes what Wait got the call's reply.
+	Take(ctx context.Context) (Reply, error)
+	// Close releases all that the attempt holds. It returns what became of it, if it was a write that failed.
+	Close() rpc.Outcome
+	// Diagnose looks into an error of the kind [Rejected], after Close. It may add to the error.
+	Diagnose(ctx context.Context, err error, until time.Time) (Finding, error)
+}
+
+// Reply is what the engine needs to know of one.
+type Reply struct {
+	Meta *query.Meta // nil if it has none
+	Size int         // in bytes
+	// Differs says that its contents are not those that a watch's consumer has.
+	Differs bool
+}
+
+// Finding is what a transport has found out about an error.
+type Finding uint8
+
+// The findings.
+const (
+	NoFinding Finding = iota
+	Corrected         // the next attempt will have the right token or region
+	Overruled         // the server that denied it is behind: the leader allows it
+	NoPath            // the server has no path to the request's region
+	Unsolved          // a question that might have corrected it has failed
+	Blameless         // it says nothing of the server, as with a limit on this client's connections
+)
 
 // Request is what the engine knows of a request.
 type Request struct {
@@ -53,9 +73,13 @@ type Request struct {
 	// Index, Wait and Stale are its MinQueryIndex, TimeToBlock and AllowStale.
 	Index uint64
 	Wait  time.Duration
-	Stale bool
+	// Heartbeat is the longest that a healthy server leaves a stream without a frame, or 0 if there is no such time.
+	Heartbeat time.Duration
+	Stale     bool
 	// MayBeQuiet says that a healthy server can hold the request, although it has no Wait.
 	MayBeQuiet bool
 	// Reread says that a change which ends a wait may come with the contents from before it.
 	Reread bool
+	// Holder says that the caller may hold a lock, and must hear of the first failure (rule 20).
+	Holder bool
 }

@@ -50,7 +50,7 @@ func (f *Freshness) park(r *Result) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.session, f.region, f.since = r.Session, r.Region, time.Now()
+	f.session, f.region, f.since = r.Session, r.Region, r.SentAt
 	f.session.BeginTracking()
 }
 

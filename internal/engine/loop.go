@@ -1,13 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/punctual/punctual/internal/route"
-	"github.com/punctual/punctual/retry"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -19,12 +19,9 @@ const movePatience = 2 * route.HeadStart
 type policy interface {
 	// allows reports whether the round may use s, or, if s is nil, wait for a connection.
 	allows(s *route.Session) bool
-	// outlastsSetback reports whether the round goes on after a failure.
-	outlastsSetback() bool
+	// outlasts reports whether the round goes on after a step that is not [Return].
+	outlasts(r *Result, setback bool) bool
 }
-
-// Decider is what the loop calls. Only the simulation replaces it, to prove that it notices a wrong decision.
-var Decider = Decide
 
 // errRoundOver is returned to the policy that ended the round.
 var errRoundOver = errors.New("the round is over")
@@ -34,34 +31,35 @@ type Call struct {
 	engine   *Engine
 	exchange Exchange
 	caller   context.Context
-	ctx      context.Context // the caller's, or a child that ends when a hedged attempt is answered
+	ctx      context.Context // the caller's, or a child that ends when an open attempt is answered
 	start    time.Time
 	state    State
 
-	attempt  attempt // the latest
-	attempts int
+	first    attempt    // spares most calls an allocation
+	latest   *attempt   // the one that the loop is at
+	open     []*attempt // others, which it keeps open
+	watchers *watchers
+	attempts int32
 	server   string // the last that was asked
 
-	hedged  *hedgedAttempt // a poll that is overdue; no later attempt blocks, so there is at most one
-	silent  *hedgedAttempt // a read that waits on beside a trial
-	kept    *keptAttempt   // outlasts the call
-	trial   *route.Trial
-	doubted *route.RequestKind // what the call's last failure was recorded under
+	// What the last step left to do.
+	action    Action
+	elsewhere bool
+	doubt     *route.RequestKind // what a trial would be for
+	pause     time.Duration
+	wakeup    *route.Wakeup // ends that pause
 
+	ranUntil  time.Duration // from start; see noteWaited
+	replySize int32         // of the last, even if that was an earlier call's
 	freshness *Freshness    // of a watch that tracks it
-	due       time.Duration // a poll's deadline, from start
-	blocking  bool
-
-	retrying    bool          // an attempt has ended, and the loop has yet to pause for it
-	pause       time.Duration // before the next attempt
-	wakeup      *route.Wakeup // ends that pause
-	waitedUntil time.Duration // when the last wait for a reply was meant to end, from start
+	report    report
 }
 
 func (c *Call) begin(ctx context.Context, e *Engine, req *Request, x Exchange) {
+	size := c.replySize
 	*c = Call{} // a literal would be built on the stack, and double what a parked poll holds
-	c.engine, c.exchange, c.caller, c.ctx, c.start = e, x, ctx, ctx, time.Now()
-	c.state.Request, c.state.Outcome = *req, rpc.NotApplied
+	c.engine, c.exchange, c.caller, c.ctx, c.start, c.replySize = e, x, ctx, ctx, time.Now(), size
+	c.state.Request, c.state.Outcome, c.state.Grace = *req, rpc.NotApplied, e.config.Grace
 }
 
 // run is the one retry loop. It returns nil when the state's round has met its goal.
@@ -69,86 +67,94 @@ func (c *Call) begin(ctx context.Context, e *Engine, req *Request, x Exchange) {
 // A parked poll sits beneath it, so large values are passed by pointer: past 4 KiB a goroutine's stack doubles.
 func (c *Call) run(p policy) error {
 	for {
-		if err := c.awaitTurn(); err != nil {
-			return err
-		}
-		if !c.takeHedgedAnswer() && !c.try(p) {
+		a, err := c.next(p)
+		switch {
+		case a == nil:
 			return errRoundOver
+		case errors.Is(err, errTimeUp):
+			a.Kind = TimeUp
+		case err != nil:
+			c.failAttempt(a, err)
+		default:
+			a = c.await(a)
 		}
-		if done, err := c.decide(p); done {
+		if done, err := c.decide(p, a); done {
 			return err
 		}
 	}
 }
 
-// decide acts on the latest attempt, and reports whether the round has ended.
-func (c *Call) decide(p policy) (done bool, err error) {
-	step := Decider(&c.state, &c.attempt.Result, time.Now())
-	if c.attempt.Kind != Answered || !c.attempt.stream { // an open stream has yet to show anything
-		c.judgeServer(step.Verdict)
+// await sends an attempt if it is new. It returns the first of the call's attempts about which there is something to decide.
+func (c *Call) await(a *attempt) *attempt {
+	if c.latest = a; !a.unread {
+		c.watchOpen()
 	}
+	var err error
+	if a.wire == nil {
+		if err = c.prepare(a); err == nil {
+			err = c.send(a)
+		}
+	}
+	sent := err == nil
+	if sent {
+		err = c.wait(a)
+	}
+	if len(c.open) > 0 {
+		if answered := c.firstAnswered(a, err); answered != a {
+			a, c.latest, sent, err = answered, answered, true, c.wait(answered)
+		}
+	}
+	if sent {
+		c.describe(a, err)
+	} else {
+		c.noteWaited(c.state.Round.End(), err)
+		c.failAttempt(a, err)
+	}
+	return a
+}
+
+// decide does at once what can be done of the next step, and reports whether the round has ended.
+func (c *Call) decide(p policy, a *attempt) (done bool, err error) {
+	a.Beside = c.takesAnswerBeside()
+	step := Decide(&c.state, &a.Result, time.Now())
+	if a.Session != nil {
+		c.latest, c.server = a, a.Session.Addr
+	}
+	c.judgeServer(a, &step)
 	moving := step.Leave != nil && c.engine.Router.Leave(step.Leave, step.Reason)
-	if step.Action == Return || step.Action == Fail {
-		return true, step.Err
+	if len(c.open) > 0 && step.DropReads {
+		c.dropOpen(step.DropPolls, errOutrun)
 	}
-	c.endAttempt(&c.attempt)
-	c.retrying, c.pause = true, 0
-	if step.Action != Retry {
+	if c.action = step.Action; step.Action == Return || step.Action == WaitOn {
+		return step.Action == Return, nil
+	}
+
+	if c.elsewhere = step.Elsewhere; step.KeepOpen {
+		c.open = append(c.open, a)
+	} else {
+		c.dropAttempt(a, a.Err)
+	}
+	c.report.noteStep(a, &step)
+	if step.Action == Pause || step.Action == AwaitMove {
 		c.pause = c.engine.config.Route.Backoff.Pause(c.state.Failures)
 	}
 	if step.Action == AwaitMove && moving {
 		c.pause = max(c.pause, movePatience)
 	}
-	if step.Setback && !p.outlastsSetback() {
+	if (step.Action != Fail || step.Setback) && !p.outlasts(&a.Result, step.Setback) {
+		c.action = 0
 		return true, errRoundOver
 	}
-	if step.Setback && c.state.Round.AfterPause {
-		return true, c.state.unavailable()
-	}
-	return false, nil
-}
-
-// awaitTurn makes the pause that was decided, and fails if there is no time for another attempt.
-func (c *Call) awaitTurn() error {
-	deadline, retrying := &c.state.Round.Deadline, c.retrying
-	c.retrying = false
-	if retrying && c.pause > 0 {
-		if left := time.Until(deadline.Next(c.attempt.start)); left <= c.pause { // rule 6
-			c.pause, c.state.Failures = left, 0 // from the deadline on, every moment is lateness
-		}
-		sleep(c.ctx, c.pause, c.wakeup.Fired())
-	}
-	timeIsUp := retrying && !time.Now().Before(deadline.End()) && !c.beginRoundAfterPause() && !c.awaitHedgedAnswer()
-	switch {
-	case c.caller.Err() != nil:
-		return c.state.withCause(contextError(c.caller))
-	case timeIsUp:
-		return c.state.unavailable()
-	default:
-		return nil
-	}
-}
-
-// beginRoundAfterPause gives a read one more attempt, if its time ran out while the client did not run (rule 16).
-func (c *Call) beginRoundAfterPause() bool {
-	now, last := time.Now(), c.state.Round
-	late := min(now.Sub(last.Deadline.End()), now.Sub(c.start)-c.waitedUntil)
-	if late <= route.ShortestPause || last.AfterPause || c.state.Request.Kind == rpc.KindWrite {
-		return false
-	}
-	c.state.Round = Round{
-		Goal: max(last.Goal, AnyAnswer), NeedsLeader: last.NeedsLeader, Overtime: last.Overtime,
-		Deadline: retry.NewDeadline(now, 0, 0, c.engine.config.Grace), AfterPause: true,
-	}
-	return true
+	return step.Action == Fail, step.Err
 }
 
 // end returns the error that the caller gets.
 func (c *Call) end(err error) error {
-	c.endAttempt(&c.attempt)
-	c.release()
+	if c.dropOpen(true, cmp.Or(err, error(errOutrun))); c.latest != nil {
+		c.dropAttempt(c.latest, err)
+	}
 	if err != nil {
-		failed := &rpc.Error{Method: c.state.Request.Method, Server: c.server, Attempts: c.attempts, Outcome: c.state.Outcome, Cause: err}
+		failed := &rpc.Error{Method: c.state.Request.Method, Server: c.server, Attempts: int(c.attempts), Outcome: c.state.Outcome, Cause: err}
 		if err = failed; failed.Outcome == rpc.Unknown {
 			failed.Expires = c.exchange.Expires()
 		}
@@ -157,12 +163,15 @@ func (c *Call) end(err error) error {
 	return err
 }
 
-// release frees all that the call holds, also after a panic in the request's own methods.
+// release frees what the call still holds after a panic in the request's own methods.
 func (c *Call) release() {
-	c.attempt.release()
-	c.dismiss(&c.silent)
-	c.dismiss(&c.hedged)
-	c.endTrial(false)
+	if answered := c.stopWatching(); answered != nil {
+		c.dropAttempt(answered, errOutrun)
+	}
+	if c.dropOpen(true, errOutrun); c.latest != nil {
+		c.latest.release()
+		c.latest.endTrial(false)
+	}
 }
 
 func contextError(ctx context.Context) error {

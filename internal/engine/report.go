@@ -5,27 +5,45 @@ import (
 	"errors"
 	"time"
 
+	"github.com/punctual/punctual/internal/hooks"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
 
+// report is what only the hooks need to know of a call.
+type report struct {
+	blocking bool
+	due      time.Duration // a poll's deadline, from the start
+	after    rpc.Reason    // why there is another attempt
+}
+
+func (r *report) noteStep(a *attempt, step *Step) {
+	if step.KeepOpen && a.Kind != Silent {
+		r.after = rpc.ReasonSuperseded
+	} else if a.number > 0 {
+		r.after = a.reason()
+	}
+}
+
 // reportStart must follow begin. A call with a wait is due that long after its start.
 func (c *Call) reportStart(blocking bool, wait time.Duration) {
-	c.blocking, c.due = blocking, wait
-	if hook := c.engine.config.Hooks.callStart; hook != nil {
-		c.caller = withValuesOf(c.caller, hook(c.caller, callStartEvent{c.state.Request.Method, blocking}))
+	c.report.blocking, c.report.due = blocking, wait
+	if hook := c.engine.config.Route.Hooks.CallStart; hook != nil {
+		c.caller = withValuesOf(c.caller, hook(c.caller, hooks.CallStartEvent{Method: c.state.Request.Method, Blocking: blocking}))
 		c.ctx = c.caller
 	}
 }
 
 func (c *Call) reportEnd(err error) {
-	hook := c.engine.config.Hooks.call
+	hook := c.engine.config.Route.Hooks.Call
 	if hook == nil {
 		return
 	}
-	event := callEvent{Context: c.caller, Method: c.state.Request.Method, Attempts: c.attempts, Duration: time.Since(c.start), Err: err, Blocking: c.blocking}
-	if c.due > 0 {
-		event.Late = max(event.Duration-c.due, 0)
+	event := hooks.CallEvent{
+		Context: c.caller, Method: c.state.Request.Method, Attempts: int(c.attempts), Duration: time.Since(c.start), Err: err, Blocking: c.report.blocking,
+	}
+	if c.report.due > 0 {
+		event.Late = max(event.Duration-c.report.due, 0)
 	}
 	switch {
 	case err != nil && c.caller.Err() != nil:
@@ -38,23 +56,26 @@ func (c *Call) reportEnd(err error) {
 	hook(event)
 }
 
-// reportAttemptStart comes before the latest attempt is replaced. It returns the new one's context, or nil.
+// reportAttemptStart returns the new attempt's context, or nil.
 func (c *Call) reportAttemptStart() context.Context {
-	hook := c.engine.config.Hooks.attemptStart
+	hook := c.engine.config.Route.Hooks.AttemptStart
 	if hook == nil {
 		return nil
 	}
-	return hook(c.caller, attemptStartEvent{c.state.Request.Method, c.attempts, c.attempt.reason()})
+	return hook(c.caller, hooks.AttemptStartEvent{Method: c.state.Request.Method, Attempt: int(c.attempts), After: c.report.after})
 }
 
 func (c *Call) reportAttemptEnd(a *attempt) {
-	hook := c.engine.config.Hooks.attempt
-	if hook == nil {
+	hook := c.engine.config.Route.Hooks.Attempt
+	if hook == nil || a.number == 0 {
 		return
 	}
-	event := attemptEvent{
+	event := hooks.AttemptEvent{
 		Context: withValuesOf(c.caller, a.values), Method: c.state.Request.Method,
-		Attempt: a.number, Wait: a.Wait, Duration: time.Since(a.start), Err: a.Err, Reason: a.reason(),
+		Attempt: int(a.number), Wait: a.Wait, Duration: time.Since(a.Start), Err: a.Err, Reason: a.reason(),
+	}
+	if errors.Is(a.Err, route.ErrFinished) {
+		event.Err, event.Reason = nil, ""
 	}
 	if a.Session != nil {
 		event.Server = a.Session.Addr
@@ -63,14 +84,11 @@ func (c *Call) reportAttemptEnd(a *attempt) {
 }
 
 func (a *attempt) reason() rpc.Reason {
-	switch reason := reasonOf(a.Err); {
-	case a.Kind == Cancelled:
-		return rpc.ReasonCancelled
-	case reason == rpc.ReasonTimeout && a.Session == nil:
+	reason := reasonOf(a.Err)
+	if reason == rpc.ReasonTimeout && a.Session == nil {
 		return rpc.ReasonNoConnection
-	default:
-		return reason
 	}
+	return reason
 }
 
 // reasons gives the reason of the first error that matches.

@@ -8,75 +8,55 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// Kind says how an attempt ended.
+// Kind says what has come of an attempt.
 type Kind uint8
 
-// The kinds of [Result].
+// The kinds of [Result]. After the first five, the attempt is still open.
 const (
-	Answered  Kind = iota // with a reply
-	Rejected              // with a server's error, or a reply that cannot be used
-	Corrected             // rejected for a token or a region that the next attempt will have right
-	Overruled             // denied by a server that is behind: the leader allows it
-	NoPath                // the server has no path to the request's region
-	Dropped               // the server ended the request without a reply
-	Lost                  // the connection failed
-	Overdue               // no reply came in time
-	Recalled              // the client chose to send it again
-	Local                 // the client itself failed, or was closed
-	Cancelled             // the caller's context ended
+	Answered Kind = iota // with a reply, or a stream's next frame
+	Begun                // its reply has begun to arrive
+	Quiet                // no reply has come by when one should have, though it has more time
+	Silent               // its connection has fallen silent
+	Chosen               // it is the parked poll that is to be repeated
+
+	Rejected  // with a server's error, or a reply that cannot be used
+	Dropped   // the server ended the request without a reply
+	Lost      // the connection failed
+	Overdue   // its time ran out
+	Recalled  // the client chose to send it again
+	Local     // the client itself failed, or was closed
+	Cancelled // the caller's context ended
+
+	TimeUp // there is no attempt: the round has no time for another
 )
 
-// Result is what one attempt asked, and what came of it.
+// Result is what one attempt asked, and what has come of it so far.
 type Result struct {
 	Kind    Kind
-	Err     error
-	Outcome rpc.Outcome
-	Index   uint64 // of an answer to a query; at least 1
-	Differs bool   // its contents are not those that a watch has
+	Finding Finding // with Rejected
+	Differs bool    // the answer's contents are not those that a watch has
+	// Paused says that the time ran out while the client itself did not run (rule 16).
+	Paused bool
+	// Beside says that the call has other attempts that may still be answered.
+	Beside bool
 
-	Session    *route.Session // nil if the attempt got none
-	Leaderless bool           // that server knows no leader
+	Stale      bool
+	Trial      bool // it went to another server than the one in use (rule 14)
+	Repeat     bool // it only tests whether a server that holds the call's poll serves calls (rule 14)
+	Leaderless bool // its server knows no leader
 
+	RegionState RegionState // with NoPath
+	Region      string
+
+	Err       error
+	NoSession error // why it got none, if a dial has said
+	Outcome   rpc.Outcome
+	Index     uint64         // of an answer to a query; at least 1
+	Session   *route.Session // nil if the attempt got none
+
+	Start  time.Time
 	SentAt time.Time // zero if the attempt failed before it had a request
 	Wait   time.Duration
-	Stale  bool
-	// Blameless marks an error that says nothing of the server, such as a limit on this client's connections.
-	Blameless bool
-	Trial     bool // it went to another server than the one in use (rule 14)
-
-	Region      string
-	RegionState RegionState // with NoPath
-}
-
-// Verdict is what an attempt showed of its server (rule 14).
-type Verdict uint8
-
-// The verdicts.
-const (
-	NoVerdict  Verdict = iota
-	Served             // with a reply, or an error that any server would give
-	Errored            // with an error that another server might not give
-	NoPathYet          // to a region that has never answered; another server is asked at once
-	Unanswered         // a request that does not block was given up without a reply
-)
-
-func (r *Result) verdict() Verdict {
-	switch {
-	case r.Blameless:
-		return NoVerdict
-	case r.Kind == NoPath && r.RegionState == RegionInQuestion:
-		return NoPathYet
-	case r.Kind == NoPath && r.RegionState == RegionDown, r.Kind == Dropped, r.is(rpc.ErrUnavailable), r.is(rpc.ErrRateLimited):
-		return Errored
-	case r.is(rpc.ErrNoLeader), r.Trial && r.is(rpc.ErrUnknownMethod):
-		return NoVerdict
-	case r.Kind == Answered, r.Kind == Rejected:
-		return Served
-	case r.Kind != Overdue && r.Kind != Cancelled, r.SentAt.IsZero(), r.Wait > 0, r.Leaderless, errors.Is(r.Err, route.ErrPaused):
-		return NoVerdict
-	default:
-		return Unanswered
-	}
 }
 
 func kindOf(err error) Kind {
@@ -105,3 +85,8 @@ func (r *Result) usedItsWait(now time.Time) bool {
 }
 
 func (r *Result) is(class error) bool { return r.Kind == Rejected && errors.Is(r.Err, class) }
+
+// mayPass reports whether the server failed in a way that another server, or the same one later, might not.
+func (r *Result) mayPass() bool {
+	return r.Kind == Dropped || r.Finding == Unsolved || r.is(rpc.ErrUnavailable) || r.Finding == NoPath && r.RegionState != RegionUnknown
+}

@@ -33,47 +33,53 @@ func (l *timerLink) Recall(string, route.Superseded)                {}
 func (l *timerLink) Drain(why *route.Superseded)                    { l.end(why) }
 func (l *timerLink) Close(cause error)                              { l.end(cause) }
 func (l *timerLink) Unusable() error                                { return l.Err() }
+func (l *timerLink) RoundTrip() time.Duration                       { return 0 }
 func (l *timerLink) Busy() bool                                     { return false }
 func (l *timerLink) Revived() <-chan struct{}                       { return nil }
 func (l *timerLink) Draining() <-chan struct{}                      { return nil }
 func (l *timerLink) Err() error                                     { return context.Cause(l.Context) }
 func (l *timerLink) Wait()                                          { <-l.Done() }
 
-type timerExchange struct {
-	link  *timerLink
-	waits []time.Duration
+type timerExchange struct{ waits []time.Duration }
+
+func (x *timerExchange) Validate() error    { return nil }
+func (x *timerExchange) Expires() time.Time { return time.Time{} }
+
+func (x *timerExchange) Start(_ context.Context, l route.Link, _ *engine.Round) (engine.Attempt, error) {
+	return &timerAttempt{exchange: x, link: l.(*timerLink)}, nil
 }
 
-func (x *timerExchange) Begin(_ context.Context, l route.Link, _, _ time.Time) error {
-	x.link = l.(*timerLink)
-	return nil
+type timerAttempt struct {
+	exchange *timerExchange
+	link     *timerLink
+	answer   <-chan time.Time
 }
 
-func (x *timerExchange) Send(_ context.Context, wait time.Duration, _ bool, _, _ time.Time) error {
-	x.waits = append(x.waits, wait)
-	return nil
+func (a *timerAttempt) Send(_ context.Context, wait time.Duration, _ bool) (string, error) {
+	a.exchange.waits, a.answer = append(a.exchange.waits, wait), time.After(wait)
+	return "", nil
 }
 
-func (x *timerExchange) Receive(context.Context, time.Time, time.Time) error {
+func (a *timerAttempt) Wait(context.Context, time.Time, time.Time) error {
 	select {
-	case <-time.After(x.waits[len(x.waits)-1]):
+	case <-a.answer:
 		return nil
-	case <-x.link.Done():
-		return x.link.Err()
+	case <-a.link.Done():
+		return a.link.Err()
 	}
 }
 
-func (x *timerExchange) Decode(context.Context) (*query.Meta, bool, error) {
-	return &query.Meta{Index: 5}, false, nil
+func (a *timerAttempt) Take(context.Context) (engine.Reply, error) {
+	return engine.Reply{Meta: &query.Meta{Index: 5}}, nil
 }
-func (x *timerExchange) Region() string                                    { return "" }
-func (x *timerExchange) LongestWait() time.Duration                        { return 0 }
-func (x *timerExchange) Validate() error                                   { return nil }
-func (x *timerExchange) End()                                              {}
-func (x *timerExchange) Expires() time.Time                                { return time.Time{} }
-func (x *timerExchange) Outcome() rpc.Outcome                              { return rpc.Unknown }
-func (x *timerExchange) Remedy(context.Context, *engine.Result, time.Time) {}
-func (x *timerExchange) Detach() engine.Exchange                           { return new(*x) }
+
+func (a *timerAttempt) Diagnose(_ context.Context, err error, _ time.Time) (engine.Finding, error) {
+	return engine.NoFinding, err
+}
+
+func (a *timerAttempt) LongestWait() time.Duration { return 0 }
+func (a *timerAttempt) Repeat()                    {}
+func (a *timerAttempt) Close() rpc.Outcome         { return rpc.Unknown }
 
 // engineWithFault returns an engine on two servers. The first to be dialled dies after four minutes.
 func engineWithFault(t *testing.T) *engine.Engine {

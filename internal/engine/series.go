@@ -47,21 +47,21 @@ func (s *series) allows(session *route.Session) bool {
 	return false
 }
 
-func (s *series) outlastsSetback() bool {
-	if s.phase >= inOutage {
+func (s *series) outlasts(_ *Result, setback bool) bool {
+	if !setback || s.phase >= inOutage {
 		return true
 	}
 	s.phase = inOutage
 	return false
 }
 
-// deadline is that of a round that begins now, and does not block.
+// deadline is that of a round that begins now, and does not block. It is due only at its end, so that in a queue it lets calls go first.
 func (s *series) deadline() retry.Deadline {
 	e := s.call.engine
 	if s.phase >= connecting {
 		return retry.NewDeadline(time.Now(), e.config.Grace, 0, lastTry)
 	}
-	return retry.NewDeadline(time.Now(), 0, 0, s.call.timeout())
+	return retry.NewDeadline(time.Now(), s.call.timeout(), 0, 0)
 }
 
 // runRounds runs a round for each phase, until one ends the call.

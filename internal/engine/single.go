@@ -30,5 +30,5 @@ func (c *Call) beginOnlyRound() {
 // oneRound is the policy of a single call: it keeps its deadline whatever fails.
 type oneRound struct{}
 
-func (oneRound) allows(*route.Session) bool { return true }
-func (oneRound) outlastsSetback() bool      { return true }
+func (oneRound) allows(*route.Session) bool  { return true }
+func (oneRound) outlasts(*Result, bool) bool { return true }

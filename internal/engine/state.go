@@ -18,7 +18,7 @@ const (
 	ChangeOrDeadline Goal = iota // another index, or any answer from the deadline on
 	ChangeOrFullWait             // that, or an answer from a server that used the wait
 	AnyAnswer
-	OpenStream // the request has been sent; the frames are read outside the loop
+	NextFrame // of a stream
 )
 
 // Round is the terms of one run of the loop. They do not change while it runs (rule 1).
@@ -31,8 +31,6 @@ type Round struct {
 	Patience time.Duration
 	// Overtime is how long past the round's end a reply may take while it is arriving, or its link is busy.
 	Overtime time.Duration
-	// KeepsSuspended leaves a suspended attempt to the next call, when time is up (rule 17).
-	KeepsSuspended bool
 	// AfterPause marks the round of a read whose time ran out while the client was paused.
 	// It ends at its first failure (rule 16).
 	AfterPause bool
@@ -41,17 +39,27 @@ type Round struct {
 // unlimited is the Overtime of a watch or a subscription, which never gives up a reply that is arriving (rule 15).
 const unlimited = 50 * 365 * 24 * time.Hour
 
-func (r *Round) limit() time.Time { return r.Deadline.End().Add(r.Overtime) }
+// Due is the place of the round's requests in a queue.
+func (r *Round) Due() time.Time { return r.Deadline.Overdue() }
 
-// State is all that [Decide] knows of a call.
+// End is when the round's time is up.
+func (r *Round) End() time.Time { return r.Deadline.End() }
+
+// Limit is the end of its Overtime.
+func (r *Round) Limit() time.Time { return r.Deadline.End().Add(r.Overtime) }
+
+// State is all that [Decide] knows of a call. Within a round, nothing else changes it.
 type State struct {
 	Request Request
 	Round   Round
+	Grace   time.Duration
 
 	Failures  int   // in a row; it sets the length of a pause
 	Cause     error // the last failure
 	Outcome   rpc.Outcome
 	Rereading bool // the next attempt does not block
+	Repeating bool // nor does it while a parked poll is repeated (rule 14)
+	Late      bool // the last failure was of an attempt that began after the deadline
 
 	// An answer that may be out of date is put to the leader (rule 7).
 	Confirming   bool           // the next attempt asks the leader, with no index
@@ -60,13 +68,16 @@ type State struct {
 	Distrusted   *route.Session // gets no more stale requests from this call
 }
 
-// ask fills in what an attempt should ask for (rules 3, 4 and 7). A trial does not
+// ask returns what an attempt should ask of a session now (rules 3, 4, 7 and 14). A trial does not
 // block, since only an answer shows that a server serves the call.
-func (s *State) ask(r *Result) {
-	if s.Round.Goal <= ChangeOrFullWait && !s.Confirming && !s.Rereading && !r.Trial {
-		r.Wait = s.Round.Deadline.Wait(r.SentAt)
+func (s *State) ask(session *route.Session, trial bool, now time.Time) (wait time.Duration, stale, repeat bool) {
+	if s.Round.Goal <= ChangeOrFullWait {
+		wait = s.Round.Deadline.Wait(now)
 	}
-	r.Stale = s.Request.Stale && !s.Confirming && r.Session != s.Distrusted
+	if repeat = s.Repeating && wait > 0; repeat || s.Confirming || s.Rereading || trial {
+		wait = 0
+	}
+	return wait, s.Request.Stale && !s.Confirming && session != s.Distrusted, repeat
 }
 
 // meetsGoal reports whether the answer ends the round, if it can be believed.
@@ -75,13 +86,13 @@ func (s *State) meetsGoal(r *Result, now time.Time) bool {
 	case r.Index != s.Request.Index, r.Differs, round.Goal == AnyAnswer, round.Deadline.Reached(now):
 		return true
 	default:
-		return round.Goal == ChangeOrFullWait && (r.Wait == 0 || r.usedItsWait(now))
+		return round.Goal == ChangeOrFullWait && (r.Wait == 0 && !r.Repeat || r.usedItsWait(now))
 	}
 }
 
 // confirmWithLeader has the next attempt put r's answer to the leader.
 func (s *State) confirmWithLeader(r *Result) Step {
-	s.Confirming, s.Suspect, s.SuspectIndex = true, nil, r.Index
+	s.Confirming, s.Repeating, s.Suspect, s.SuspectIndex = true, r.Repeat, nil, r.Index
 	if r.Stale {
 		s.Suspect = r.Session
 	}
@@ -102,13 +113,22 @@ func (s *State) settleConfirmation(r *Result) *route.Session {
 }
 
 func (s *State) noteFailure(r *Result, now time.Time) {
-	if r.Outcome != rpc.NotApplied { // rule 9
+	if r.Session != nil && r.Outcome != rpc.NotApplied { // rule 9
 		s.Outcome = rpc.Unknown
 	}
-	if !r.SentAt.IsZero() && now.Sub(r.SentAt) >= route.SettledAfter { // rule 6: a first failure again
+	wasLate := s.Late
+	s.Late = s.Round.Deadline.Reached(r.Start)
+	if s.Late && !wasLate || !r.SentAt.IsZero() && now.Sub(r.SentAt) >= route.SettledAfter { // rule 6: a first failure again
 		s.Failures = 0
 	}
+	if r.NoSession != nil {
+		s.Cause = r.NoSession
+	} else if r.Kind == Overdue && r.Session == nil && s.Cause == nil {
+		s.Cause = errNoDialYet
+	}
 }
+
+var errNoDialYet = errors.New("no server has answered a dial yet")
 
 // unavailable is the error of a call whose time is up.
 func (s *State) unavailable() error {

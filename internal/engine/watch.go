@@ -30,9 +30,7 @@ type Watch struct {
 func (w *Watch) Next(ctx context.Context, e *Engine, req *Request, x Exchange) (uint64, error) {
 	w.restAfterError(ctx)
 	c := &w.call
-	kept := c.takeKept()
 	c.begin(ctx, e, req, x)
-	c.continueKept(kept)
 	defer c.release()
 	if w.distrusted != nil && c.start.After(w.distrustedUntil) {
 		w.distrusted, w.checked = nil, nil // so it is tried with a read before a poll is parked on it
@@ -59,18 +57,14 @@ func (w *Watch) Next(ctx context.Context, e *Engine, req *Request, x Exchange) (
 	if w.failed = err != nil; w.failed {
 		return 0, err
 	}
-	c.dropKept()
 	w.Freshness.noteAnswer()
-	w.hasState, w.checked = true, c.attempt.Session
-	return c.attempt.Index, nil
+	w.hasState, w.checked = true, c.latest.Session
+	return c.latest.Index, nil
 }
-
-// Close ends an attempt that the last call left open.
-func (w *Watch) Close() { w.call.dropKept() }
 
 func (w *Watch) round() Round {
 	e := w.call.engine
-	round := Round{Goal: AnyAnswer, NeedsLeader: w.hasState, Deadline: w.deadline(), Overtime: unlimited, KeepsSuspended: true}
+	round := Round{Goal: AnyAnswer, NeedsLeader: w.hasState, Deadline: w.deadline(), Overtime: unlimited}
 	switch w.phase {
 	case parked: // with room for all of the server's jitter, an idle round is one request
 		wait := w.call.state.Request.Wait
@@ -90,7 +84,7 @@ func (w *Watch) allows(session *route.Session) bool {
 	case session == nil || w.phase >= inOutage:
 		return true
 	case session.Leaderless() && w.hasState:
-		w.phase, w.call.state.Cause = inOutage, rpc.ErrNoLeader
+		w.phase, w.call.state.Cause = inOutage, rpc.ErrNoLeader // between two rounds
 	case session != w.checked && w.phase == parked:
 		w.phase = reading
 	default:

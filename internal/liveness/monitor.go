@@ -47,6 +47,7 @@ type Monitor struct {
 
 	lastReadAt atomic.Int64 // since started
 	reads      atomic.Uint64
+	roundTrip  atomic.Int64  // that of flow, for each poll to read without the lock
 	unanswered atomic.Bool   // a request began after the last byte was received
 	silences   atomic.Uint32 // odd while the link is silent; it changes under mu
 
@@ -72,7 +73,7 @@ type Monitor struct {
 // New returns a monitor, on which [Monitor.Supervise] must be run.
 func New(config Config) *Monitor {
 	m := &Monitor{
-		config: config, started: time.Now(), flow: flow{bulkBytes: config.BulkBytes},
+		config: config, started: time.Now(), flow: flow{bulkBytes: config.BulkBytes, roundTrip: config.KeepAlive},
 		used: make(chan struct{}, 1), heard: make(chan struct{}, 1), revived: make(chan struct{}, 1),
 		draining: make(chan struct{}), trouble: make(chan struct{}),
 	}
@@ -86,13 +87,6 @@ func (m *Monitor) Age() time.Duration { return time.Since(m.started) }
 
 // KeepAlive is the setting of that name.
 func (m *Monitor) KeepAlive() time.Duration { return m.config.KeepAlive }
-
-// SetRoundTrip records how long the ping of the link's dial took.
-func (m *Monitor) SetRoundTrip(d time.Duration) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.flow.roundTrip = d
-}
 
 // NoteRead records that bytes have arrived.
 func (m *Monitor) NoteRead() {

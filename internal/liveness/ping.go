@@ -2,14 +2,23 @@ package liveness
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/punctual/punctual/internal/route"
 )
 
-// Ping returns nil once the peer has answered a new ping.
+// Ping returns nil once the peer has answered a new ping. It waits for half of
+// KeepAlive, or longer if the link is busy or the process was paused.
 func (m *Monitor) Ping(ctx context.Context) error {
-	return m.awaitPong(ctx, m.ping(true), time.Now().Add(m.config.KeepAlive))
+	answered, w := m.ping(true), Wait{Until: time.Now().Add(m.config.KeepAlive / 2)}
+	for {
+		if err := m.awaitPong(ctx, answered, w.Until); !errors.Is(err, route.ErrOverdue) {
+			return err
+		} else if err := w.Extend(m); err != nil {
+			return err
+		}
+	}
 }
 
 func (m *Monitor) awaitPong(ctx context.Context, answered <-chan struct{}, until time.Time) error {
@@ -37,7 +46,7 @@ func (m *Monitor) ping(fresh bool) <-chan struct{} {
 	}
 	if fresh {
 		m.lastPing++
-		m.flow.sincePing = 0
+		m.flow.sincePing, m.flow.largeSincePing = 0, 0
 	}
 	id, answered := m.lastPing, m.pinged
 	m.mu.Unlock()

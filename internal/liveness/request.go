@@ -3,6 +3,7 @@ package liveness
 import (
 	"context"
 	"maps"
+	"sync/atomic"
 
 	"github.com/punctual/punctual/internal/route"
 )
@@ -39,14 +40,14 @@ func (m *Monitor) Recall(region string, why route.Superseded) {
 	m.config.Wake()
 }
 
-// Request is one use of a link: Begin, BeginSend, and in every case End. It may be
-// copied to another goroutine, which then owns it.
+// Request is one use of a link: Begin, BeginSend, and in every case End. One goroutine at a time uses it.
 type Request struct {
 	monitor  *Monitor
 	recalls  *recalls // when it began
 	region   string
 	silences uint32 // of the link, that the caller has been told of
-	writing  bool   // it counts as a write in flight
+	repeat   atomic.Bool
+	writing  bool // it counts as a write in flight
 	Mode     Mode
 }
 
@@ -81,8 +82,14 @@ func (r *Request) Interruption(replyBegun bool) error {
 		r.silences = n
 		return route.ErrSilent
 	}
+	if r.repeat.Load() && r.repeat.Swap(false) && !replyBegun {
+		return route.ErrRepeat
+	}
 	return nil
 }
+
+// Repeat has Interruption give [route.ErrRepeat] once. Any goroutine may call it, and must then wake the request.
+func (r *Request) Repeat() { r.repeat.Store(true) }
 
 func (r *Request) superseded() error {
 	if r.Mode == Write {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/punctual/punctual/internal/hooks"
 	"github.com/punctual/punctual/retry"
 	"github.com/punctual/punctual/rpc"
 )
@@ -25,8 +26,6 @@ type Config struct {
 	Timeout, DialTimeout, LeaderCheck, Rebalance time.Duration
 	Backoff                                      retry.Backoff
 
-	Logger   rpc.Logger
-	OnDial   func(server string, took time.Duration, err error)
-	OnRetire func(server string, err error)
-	OnMove   func(server, reason string)
+	Logger rpc.Logger
+	Hooks  hooks.Hooks
 }

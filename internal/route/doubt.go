@@ -13,6 +13,8 @@ const (
 	errorLimit = 2
 	// maxDoubts bounds the kinds of request whose failures a session remembers.
 	maxDoubts = 256
+	// doubtsLast is how long after the last failure a doubt is forgotten (rule 23).
+	doubtsLast = 5 * time.Minute
 )
 
 // RequestKind groups the requests that a server should treat alike. A server that cannot
@@ -34,6 +36,14 @@ type Doubts struct {
 type doubt struct {
 	errors  int
 	silence time.Duration
+	at      time.Time
+}
+
+func (d doubt) unlessOld() doubt {
+	if time.Since(d.at) > doubtsLast {
+		return doubt{}
+	}
+	return d
 }
 
 // AddError counts a retryable error.
@@ -51,8 +61,8 @@ func (d *Doubts) add(kind RequestKind, errors int, silence time.Duration) {
 	if d.byKind == nil || len(d.byKind) > maxDoubts {
 		d.byKind = map[RequestKind]doubt{}
 	}
-	old := d.byKind[kind]
-	d.byKind[kind] = doubt{min(old.errors+errors, errorLimit), min(old.silence+silence, SilenceLimit)}
+	old := d.byKind[kind].unlessOld()
+	d.byKind[kind] = doubt{min(old.errors+errors, errorLimit), min(old.silence+silence, SilenceLimit), time.Now()}
 	d.any.Store(true)
 }
 
@@ -89,5 +99,5 @@ func (d *Doubts) get(kind RequestKind) doubt {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.byKind[kind]
+	return d.byKind[kind].unlessOld()
 }

@@ -26,6 +26,10 @@ var (
 	// ErrSilent means that a link has heard nothing for KeepAlive, and is kept in case it does (rule 17).
 	// A request that is waiting for its reply can be waited on again.
 	ErrSilent = fmt.Errorf("%w: the peer is silent", ErrLost)
+	// ErrBegun means that the start of a reply that is no error has arrived. The rest can be waited for.
+	ErrBegun = errors.New("the reply has begun")
+	// ErrRepeat means that a parked poll was chosen to be repeated (rule 14). It can be waited on again.
+	ErrRepeat = errors.New("the poll is to be repeated")
 	// ErrSuperseded is matched by every [Superseded].
 	ErrSuperseded = errors.New("attempt superseded")
 

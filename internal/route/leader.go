@@ -1,136 +1,128 @@
 package route
 
 import (
+	"context"
 	"errors"
+	"sync/atomic"
 	"time"
-
-	"github.com/punctual/punctual/rpc"
 )
 
-// discoverEvery is how often a session in use asks for the peers. It also asks
-// when it is new, and when the leader changes.
-const discoverEvery = 15 * time.Second
-
-// leaderCheck keeps polls from missing changes (rule 8), with one question at a time
-// for the whole session. No server releases a poll when the leader changes: one
-// that was forwarded to a frozen leader, or parked on a follower that is cut off,
-// would hear nothing. The answers double as signs of life, so no pings are sent beside them.
+// leaderCheck keeps one region's polls from missing changes (rule 8), with one question at a time.
+// No server releases a poll when the leader changes: one that was forwarded to a frozen leader, or
+// parked on a follower that is cut off, would hear nothing. The session's server forwards
+// the question to another region, as it forwards the polls.
+// The answers double as signs of life, so no pings are sent beside them.
 type leaderCheck struct {
-	session     *Session
-	unsupported bool
-	answered    bool
-	leader      string // the last answer
-	failures    int    // in a row
-	discoverAt  time.Time
+	session *Session
+	region  string // "" for the server's own
+	polls   int    // guarded by the mutex of the session's polls
+
+	leader   atomic.Pointer[string] // the last answer
+	passedAt atomic.Int64           // from the session's start: when the last check that passed was sent
+	covered  atomic.Bool            // the check of the server's own region stands for this one
+
+	failures, hangs int           // in a row
+	patience        time.Duration // with another region
+	unsupported     Gap           // the server has said that it has no such check
 }
 
-func (c *leaderCheck) run() {
-	config := &c.session.router.config
-	// The first question is asked at once, so that later answers have one to be compared with.
+func newLeaderCheck(s *Session, region string) *leaderCheck {
+	interval := s.router.config.LeaderCheck
+	return &leaderCheck{
+		session: s, region: region, patience: interval,
+		unsupported: Gap{First: interval, Longest: checksPerRepeat * interval, ForgetAfter: checksPerRepeat * interval},
+	}
+}
+
+// run checks until next says that there is no more need. The first question is
+// asked at once, so that later answers have one to be compared with.
+func (c *leaderCheck) run(next func(pause time.Duration) bool) {
+	s := c.session
 	for {
-		start, pause := time.Now(), config.LeaderCheck
-		if c.check() {
-			c.session.checkedAt.Store(int64(start.Sub(c.session.since)))
+		start, pause := time.Now(), s.router.config.LeaderCheck
+		if c.check(start) && !s.polls.awaitsProof() {
+			c.passedAt.Store(int64(start.Sub(s.since)))
 		}
-		c.session.checked.Store(true)
-		if c.failures > 0 { // a question that hung has used up the pause
+		if c.failures > 0 || c.region != "" { // a question that hung has used up the pause
 			pause -= time.Since(start)
 		}
-		if c.discoveryDue() {
-			c.discover()
-		}
-		if !c.session.sleep(pause) || !c.awaitCalls() {
+		if !next(pause) {
 			return
 		}
 	}
 }
 
-// awaitCalls returns when a check is worth its message, or false when the session
-// has ended. A call that is answered promptly needs none.
-func (c *leaderCheck) awaitCalls() bool {
-	s := c.session
-	for s.attempts.Load() == 0 {
-		select {
-		case <-s.used: // left by calls that have ended
-			continue
-		default:
-		}
-		if s.attempts.Load() > 0 {
-			break
-		}
-		select {
-		case <-s.used:
-		case <-s.Link.Done():
-			return false
-		}
-		if s.Leaderless() || c.discoveryDue() {
-			break
-		}
-		if !s.sleep(s.router.config.LeaderCheck / 10) {
-			return false
-		}
-	}
-	return true
-}
-
 // check reports whether the polls that are parked can hear of changes.
-func (c *leaderCheck) check() (passed bool) {
+func (c *leaderCheck) check(now time.Time) (passed bool) {
 	s := c.session
-	if c.unsupported {
-		return s.tracked.Load() > 0 && s.Link.Ping(s.router.ctx) == nil
+	if !c.unsupported.Over(now) {
+		return c.pingInstead()
 	}
-	leader, err := s.Link.Leader(s.router.ctx, "")
-	if err != nil {
+	leader, err := c.ask()
+	c.covered.Store(errors.Is(err, ErrNoLeaderCheck))
+	if errors.Is(err, ErrNoLeaderCheck) {
+		c.unsupported.Begin(now)
+		return c.leader.Load() == nil && s.Checked() && c.pingInstead()
+	} else if err != nil {
 		c.noteFailure(err)
 		return false
 	}
-	s.remote.setLeader(leader)
-	changed := c.answered && leader != c.leader
-	c.leader, c.answered, c.failures = leader, true, 0
-	if changed {
-		c.discoverAt = time.Time{}
-		s.Doubts.clearAll() // the old leader explains them
-	}
 
-	switch wasLeaderless := s.leaderless.Swap(leader == ""); {
-	case leader == "":
-		if !wasLeaderless {
-			s.Link.Recall("", *ErrLeaderless)
-		}
-		s.router.Leave(s, ReasonNoLeader)
-	case changed:
-		s.Link.Recall("", Superseded{Reason: "the leader changed"})
-		s.router.wake()
-	default:
-		return true
+	// A question that is answered again may have taken another way than the one on which the polls are stuck.
+	// Within the region that takes gossip longer than one hang, which may be only overload.
+	last, rerouted := c.leader.Swap(&leader), c.hangs >= errorLimit || c.hangs > 0 && c.region != ""
+	changed := last != nil && leader != *last
+	c.failures, c.hangs = 0, 0
+	if c.region == "" {
+		s.setLeaderless(leader == "")
 	}
-	return false
+	if (changed || rerouted) && (leader != "" || c.region != "") {
+		s.Link.Recall(c.region, Superseded{Reason: "the leader may have changed"})
+	}
+	if changed && c.region == "" {
+		s.noteNewLeader()
+	}
+	return leader != "" && !changed && !rerouted
+}
+
+// pingInstead serves the watches that track their freshness on a service with no leader.
+func (c *leaderCheck) pingInstead() bool {
+	s := c.session
+	return c.region == "" && s.tracked.Load() > 0 && s.Link.Ping(s.router.ctx) == nil
+}
+
+// ask gives up on another region early, since the next question may be forwarded to a server that is not frozen.
+func (c *leaderCheck) ask() (string, error) {
+	r, link := c.session.router, c.session.Link
+	if c.region == "" {
+		return link.Leader(r.ctx, "")
+	}
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(r.ctx, c.patience)
+	defer cancel()
+	leader, err := link.Leader(ctx, c.region)
+	c.patience = max(r.config.LeaderCheck, min(2*time.Since(start), r.config.Timeout))
+	if errors.Is(err, context.DeadlineExceeded) && !link.Busy() {
+		err = ErrOverdue
+	}
+	return leader, err
 }
 
 // noteFailure looks for a server that does answer, after two failures in a row (rule 14).
 func (c *leaderCheck) noteFailure(err error) {
-	c.unsupported = errors.Is(err, ErrNoLeaderCheck)
-	if c.unsupported || errors.Is(err, ErrPaused) || errors.Is(err, ErrLost) || errors.Is(err, ErrSuperseded) {
+	if errors.Is(err, ErrPaused) || errors.Is(err, ErrLost) || errors.Is(err, ErrSuperseded) {
 		return
 	}
-	if c.failures++; c.failures >= errorLimit {
-		c.session.router.leaveUnchecked(c.session)
+	if errors.Is(err, ErrOverdue) {
+		c.hangs++
+	}
+	if c.failures++; c.failures >= errorLimit && c.region == "" {
+		c.session.router.Leave(c.session, reasonNoCheck)
 	}
 }
 
-func (c *leaderCheck) discoveryDue() bool {
-	return c.session.router.config.Discover && !time.Now().Before(c.discoverAt)
-}
-
-// discover learns the cluster's servers. A server that has yet to join has no
-// peers, and is asked again at the next check.
-func (c *leaderCheck) discover() {
-	s := c.session
-	peers, err := s.Link.Peers(s.router.ctx)
-	if len(peers) > 0 || errors.As(err, new(*rpc.ServerError)) {
-		c.discoverAt = time.Now().Add(discoverEvery)
-	}
-	if len(peers) > 0 {
-		s.router.setPeers(s, peers)
-	}
+// namesSameLeader recognises a region that is the server's own.
+func (c *leaderCheck) namesSameLeader(other *leaderCheck) bool {
+	a, b := c.leader.Load(), other.leader.Load()
+	return a != nil && b != nil && *a != "" && *a == *b
 }

@@ -3,6 +3,7 @@ package route
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // Link is a transport's connection to one server. It is safe for concurrent use.
@@ -28,6 +29,8 @@ type Link interface {
 	Unusable() error
 	// Busy reports whether replies keep arriving, and others may be waiting behind them (rule 15).
 	Busy() bool
+	// RoundTrip is the shortest time that the server has taken to answer.
+	RoundTrip() time.Duration
 	// Revived is notified when Unusable goes from [ErrSilent] back to nil.
 	Revived() <-chan struct{}
 	// Draining is closed when the link starts to drain.

@@ -3,30 +3,43 @@ package route
 import (
 	"slices"
 	"time"
-
-	"github.com/punctual/punctual/retry"
 )
 
 // Why the client leaves a server that still works.
 const (
 	ReasonNoLeader   = "the server knows no leader"
 	ReasonBehind     = "the server is behind the leader"
-	reasonRebalance  = "spreading the load"
-	reasonNotServing = "the server does not serve calls that another does"
+	ReasonNotServing = "the server does not serve calls that another does"
 	reasonNoCheck    = "the server does not say who leads, and another does"
+	reasonRebalance  = "spreading the load"
 	reasonReturn     = "the preferred server is well again"
 	reasonRemoved    = "the server was removed from the list"
 )
 
-// move is a request to leave a server that still works. The new connection is made
+const (
+	// returnEvery is how often a client that has left its preferred server looks whether that is well again.
+	returnEvery = 5 * time.Second
+	// LongestTrialGap is the time between trials in a cluster that is sick all over.
+	LongestTrialGap = 10 * time.Second
+	// curedAfter is how long the server that a trial chose must stay free of doubt. That shows
+	// that the cluster is not sick all over, so the next trial need not wait.
+	curedAfter = 3 * time.Second
+)
+
+// move is a request to leave a server that still works (rule 13). The new connection is made
 // first, and only to a server that knows a leader: during an election, moving
 // would send every poll again for nothing.
 type move struct {
-	from      *Session
-	reason    string
-	trial     *Trial // if set, it gets the new connection, and decides
-	voluntary bool   // nothing is wrong with the server, and it may be picked again
+	from   *Session
+	reason string
+	trial  *Trial // if set, it gets the new connection, and decides
 }
+
+// voluntary reports whether nothing is wrong with the server, so that it may be picked again.
+func (m *move) voluntary() bool { return m.reason == reasonRebalance || m.reason == reasonReturn }
+
+// certain reports whether the server is known to be at fault, and not only in doubt.
+func (m *move) certain() bool { return m.reason == ReasonNoLeader || m.reason == ReasonBehind }
 
 // candidates are the targets that are better than staying.
 func (m *move) candidates(inDialOrder []target) []target {
@@ -36,48 +49,71 @@ func (m *move) candidates(inDialOrder []target) []target {
 		return slices.DeleteFunc(inDialOrder, func(t target) bool { return !t.preferred })
 	case at < 0:
 		return inDialOrder
-	case m.voluntary:
+	case m.voluntary():
 		return inDialOrder[:at]
 	default:
 		return slices.Delete(inDialOrder, at, at+1)
 	}
 }
 
-// moveLimit spaces out moves that follow each other closely.
-type moveLimit struct {
-	inARow int
-	next   time.Time
+// moveLimits spaces out each kind of move.
+type moveLimits struct {
+	certain, trials Gap
+	// returns keeps the client off a preferred server that it left for failing calls. Such a
+	// server names the leader like any other, so only going back can show whether it has recovered.
+	returns Gap
+	curedAt time.Time // when a trial moved the client, if no other has been wanted since
+}
+
+func newMoveLimits(config Config) moveLimits {
+	const manyFailures = 64
+	return moveLimits{
+		certain: Gap{First: config.Backoff.Pause(2) / 4, Longest: config.Backoff.Pause(manyFailures), ForgetAfter: 5 * time.Second},
+		trials:  Gap{First: time.Second, Longest: LongestTrialGap, ForgetAfter: AvoidFor},
+		returns: Gap{First: AvoidFor, Longest: 5 * time.Minute, ForgetAfter: 5 * time.Minute},
+	}
 }
 
 // allow counts a move, unless it comes too soon.
-func (l *moveLimit) allow(now time.Time, backoff retry.Backoff) bool {
-	const forgetAfter = 5 * time.Second
-	if now.Before(l.next) {
+func (l *moveLimits) allow(m *move, now time.Time) bool {
+	switch {
+	case m.voluntary():
+		return l.returns.Over(now)
+	case m.certain():
+		return l.certain.Allow(now)
+	case !l.curedAt.IsZero() && now.Sub(l.curedAt) >= curedAfter:
+		l.trials.Forget()
+	}
+	l.curedAt = time.Time{}
+	return l.trials.Allow(now)
+}
+
+// Leave looks for a better server than that of s, and reports whether the client has
+// moved or is searching. Moves are spaced out; callers ask again.
+func (r *Router) Leave(s *Session, reason string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.seekLocked(&move{from: s, reason: reason}) || r.Ready() != s || r.search != nil && !r.search.isTrial()
+}
+
+// seekLocked is the one way to ask for another server. Only a certain fault cuts a trial short.
+func (r *Router) seekLocked(m *move) bool {
+	searching := r.search != nil && !r.search.isTrial()
+	if r.Ready() != m.from || searching || r.trial != nil && !m.certain() || !r.HasChoice() || !r.limits.allow(m, time.Now()) {
 		return false
 	}
-	if now.Sub(l.next) > forgetAfter {
-		l.inARow = 0
-	}
-	l.inARow++
-	l.next = now.Add(backoff.Pause(l.inARow))
+	r.stopSearchLocked()
+	r.startSearchLocked(m)
 	return true
 }
 
-// returnEvery is how often a client that has left its preferred server looks whether that is well again.
-const returnEvery = 5 * time.Second
-
-// returnLimit keeps the client off a preferred server that it left for failing calls. Such a
-// server names the leader like any other, so only going back can show whether it has recovered.
-type returnLimit struct {
-	gap  time.Duration
-	next time.Time
-}
-
-func (l *returnLimit) noteSick(now time.Time) {
-	const longest = 5 * time.Minute
-	if now.Sub(l.next) > longest {
-		l.gap = 0
+// noteMoveLocked keeps the client from going straight back to a server that it leaves for a fault.
+func (r *Router) noteMoveLocked(m *move) {
+	if m == nil || m.voluntary() {
+		return
 	}
-	l.gap = min(max(2*l.gap, AvoidFor), longest)
-	l.next = now.Add(l.gap)
+	r.servers.markFailed(m.from.Addr)
+	if (m.reason == ReasonBehind || m.reason == ReasonNotServing) && r.servers.isPreferred(m.from.Addr) {
+		r.limits.returns.Begin(time.Now())
+	}
 }

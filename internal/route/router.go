@@ -3,7 +3,6 @@ package route
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,7 +26,7 @@ type Router struct {
 	current atomic.Pointer[Session] // stored under mu
 	wakeup  atomic.Pointer[Wakeup]  // stored under mu
 
-	mu        sync.Mutex // taken only in the router*.go files, and before the server list's
+	mu        sync.Mutex // taken before the server list's
 	search    *search
 	waiters   int
 	failures  int       // passes over the servers, and short-lived connections, in a row
@@ -35,15 +34,14 @@ type Router struct {
 	hurriedAt time.Time
 	dialErr   error // why there is no connection
 	dialAddr  string
-	moves     moveLimit
+	allFailed chan struct{} // closed and replaced when every dial of a pass has failed
+	limits    moveLimits
 	trial     *Trial // the one under way
-	returns   returnLimit
-	trials    trialLimit
 }
 
 // New neither dials nor looks up names.
 func New(config Config) *Router {
-	r := &Router{config: config, servers: newServerList(config)}
+	r := &Router{config: config, servers: newServerList(config), limits: newMoveLimits(config), allFailed: make(chan struct{})}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.wakeup.Store(newWakeup())
 	return r
@@ -66,6 +64,10 @@ func (r *Router) Context() context.Context { return r.ctx }
 // Await waits for a session. At due it cuts the backoff between dials short, and
 // at until it gives up with [ErrOverdue].
 func (r *Router) Await(ctx context.Context, due, until time.Time) (*Session, error) {
+	return r.await(ctx, due, until, nil)
+}
+
+func (r *Router) await(ctx context.Context, due, until time.Time, giveUp <-chan struct{}) (*Session, error) {
 	wakeAt := until
 	if time.Now().Before(due) {
 		wakeAt = due
@@ -82,6 +84,8 @@ func (r *Router) Await(ctx context.Context, due, until time.Time) (*Session, err
 			err = wakeup.err
 		case <-ctx.Done():
 			err = ctx.Err()
+		case <-giveUp:
+			err = ErrOverdue
 		case <-timer.C:
 			if time.Now().Before(until) {
 				r.hurry()
@@ -97,6 +101,21 @@ func (r *Router) Await(ctx context.Context, due, until time.Time) (*Session, err
 			return nil, err
 		}
 	}
+}
+
+// AwaitOnce is Await for a caller that must hear of an outage. It has the servers dialled at once,
+// and gives up with [ErrOverdue] when they have all failed, or at until. One that is known to be silent gets only a moment.
+func (r *Router) AwaitOnce(ctx context.Context, until time.Time) (*Session, error) {
+	r.mu.Lock()
+	if r.nextDial = (time.Time{}); r.search != nil {
+		notify(r.search.hurry)
+	}
+	failed, s := r.allFailed, r.current.Load()
+	r.mu.Unlock()
+	if soon := time.Now().Add(HeadStart); soon.Before(until) && (s != nil && errors.Is(s.Link.Unusable(), ErrSilent) || r.servers.anyTimedOut()) {
+		until = soon
+	}
+	return r.await(ctx, until, until, failed)
 }
 
 // addWaiter returns a session, or else counts the caller as waiting for one.
@@ -143,14 +162,6 @@ func (r *Router) LastDial() (addr string, err error) {
 
 // HasChoice reports whether there may be more than one server.
 func (r *Router) HasChoice() bool { return r.servers.mayHaveSeveral() }
-
-// AllFailed reports whether every server has failed lately.
-func (r *Router) AllFailed() bool { return r.servers.all(r.servers.hasFailed) }
-
-// AllAmong reports whether addrs has the address of every server.
-func (r *Router) AllAmong(addrs []string) bool {
-	return r.servers.all(func(t target) bool { return slices.Contains(addrs, t.addr) })
-}
 
 // revive goes back to a session that was silent, unless another has replaced it.
 func (r *Router) revive(s *Session) {

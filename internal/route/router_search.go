@@ -45,7 +45,14 @@ func (r *Router) hasWaiters(s *search, idle bool) (waiting bool) {
 	return waiting
 }
 
-func (r *Router) passFailed(s *search) { r.ifCurrent(s, r.backOffLocked) }
+func (r *Router) passFailed(s *search, idle bool) {
+	r.ifCurrent(s, func() {
+		if r.backOffLocked(); idle {
+			close(r.allFailed)
+			r.allFailed = make(chan struct{})
+		}
+	})
+}
 
 func (r *Router) endSearch(s *search) { r.ifCurrent(s, r.stopSearchLocked) }
 
@@ -69,12 +76,7 @@ func (r *Router) adopt(s *search, next *Session) (old *Session, adopted bool) {
 			r.workers.Go(s.move.trial.closeWithRouter)
 			r.stopSearchLocked()
 		default:
-			if s.move != nil && !s.move.voluntary {
-				r.servers.markFailed(s.move.from.Addr)
-			}
-			if s.move != nil && s.move.reason == ReasonBehind {
-				r.noteSickLocked(s.move.from)
-			}
+			r.noteMoveLocked(s.move)
 			old = r.useLocked(next)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/punctual/punctual/internal/hooks"
 	"github.com/punctual/punctual/internal/text"
 	"github.com/punctual/punctual/rpc"
 )
@@ -66,7 +67,7 @@ func (s *search) connect() {
 		if !s.router.hasWaiters(s, s.idle()) {
 			s.collect(HeadStart, nil, s.idle)
 		} else if s.pass(); !s.restart {
-			s.router.passFailed(s)
+			s.router.passFailed(s, s.idle())
 		}
 	}
 }
@@ -113,14 +114,17 @@ func (s *search) start(key string, work func() (*Session, error)) bool {
 
 func (s *search) dial(t target) (*Session, error) {
 	r, start := s.router, time.Now()
-	timeout := r.servers.dialTimeout(t.addr, r.config.DialTimeout, r.config.Timeout)
+	timeout := r.servers.dialTimeout(t.addr)
 	link, err := r.config.Dial(s.ctx, t.addr, t.listed, timeout)
 	if err != nil && s.ctx.Err() != nil {
 		err = errNoLongerNeeded
 	} else {
-		r.servers.noteDial(t.addr, timeout, err != nil && time.Since(start) >= timeout)
+		r.servers.noteDial(t.addr, err != nil && time.Since(start) >= timeout)
 	}
-	r.config.OnDial(t.addr, time.Since(start), err)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New(err.Error()) // it must not pass for the caller's own deadline
+	}
+	hooks.Run(r.config.Hooks.Dial, hooks.DialEvent{Server: t.addr, Duration: time.Since(start), Err: err})
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -32,21 +33,24 @@ func (t target) rank() int {
 
 // serverList is all that the client knows of where servers are. It is safe for concurrent use.
 type serverList struct {
-	prefersFirst bool
-	resolves     bool // whether names are looked up, or dialled as they are
+	prefersFirst  bool
+	resolves      bool // whether names are looked up, or dialled as they are
+	usualTimeout  time.Duration
+	longerTimeout Gap
 
 	mu         sync.Mutex
 	given      []Address
 	discovered []Address
 	resolved   map[Address][]string
 	failedAt   map[string]time.Time
-	timeouts   map[string]time.Duration // of the last dial, if that timed out
+	timeouts   map[string]Gap // of the servers whose last dial timed out
 }
 
 func newServerList(config Config) *serverList {
 	return &serverList{
 		prefersFirst: config.PreferFirst, resolves: config.Resolve != nil, given: config.Servers,
-		resolved: map[Address][]string{}, failedAt: map[string]time.Time{}, timeouts: map[string]time.Duration{},
+		resolved: map[Address][]string{}, failedAt: map[string]time.Time{}, timeouts: map[string]Gap{},
+		usualTimeout: config.DialTimeout, longerTimeout: Gap{First: 2 * config.DialTimeout, Longest: config.Timeout, ForgetAfter: AvoidFor},
 	}
 }
 
@@ -80,18 +84,32 @@ func (l *serverList) markFailed(addr string) {
 }
 
 // dialTimeout is twice the last one, if that ran out: the server may be overloaded (rule 17).
-func (l *serverList) dialTimeout(addr string, least, most time.Duration) time.Duration {
+func (l *serverList) dialTimeout(addr string) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return max(least, min(2*l.timeouts[addr], most))
+	longer := l.timeouts[addr]
+	return max(l.usualTimeout, longer.Length(time.Now()))
 }
 
-func (l *serverList) noteDial(addr string, timeout time.Duration, timedOut bool) {
+func (l *serverList) noteDial(addr string, timedOut bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	longer := cmp.Or(l.timeouts[addr], l.longerTimeout)
 	if delete(l.timeouts, addr); timedOut {
-		l.timeouts[addr], l.failedAt[addr] = timeout, time.Now()
+		longer.Begin(time.Now())
+		l.timeouts[addr], l.failedAt[addr] = longer, time.Now()
 	}
+}
+
+func (l *serverList) anyTimedOut() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, longer := range l.timeouts {
+		if longer.Length(time.Now()) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // names are the entries that have to be looked up.
@@ -126,18 +144,6 @@ func (l *serverList) has(addr string) bool {
 	return slices.ContainsFunc(l.targets(), func(t target) bool { return t.addr == addr })
 }
 
-// all reports whether there are targets, and each passes the test.
-func (l *serverList) all(test func(target) bool) bool {
-	targets := l.targets()
-	return len(targets) > 0 && !slices.ContainsFunc(targets, func(t target) bool { return !test(t) })
-}
-
-func (l *serverList) hasFailed(t target) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return time.Since(l.failedAt[t.addr]) <= AvoidFor
-}
-
 func (l *serverList) isPreferred(addr string) bool {
 	return slices.ContainsFunc(l.targets(), func(t target) bool { return t.preferred && t.addr == addr })
 }
@@ -153,7 +159,7 @@ func (l *serverList) inDialOrder() []target {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	maps.DeleteFunc(l.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > AvoidFor })
-	maps.DeleteFunc(l.timeouts, func(addr string, _ time.Duration) bool { return l.failedAt[addr].IsZero() })
+	maps.DeleteFunc(l.timeouts, func(addr string, _ Gap) bool { return l.failedAt[addr].IsZero() })
 	slices.SortStableFunc(targets, func(a, b target) int { return l.failedAt[a.addr].Compare(l.failedAt[b.addr]) })
 	return targets
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/punctual/punctual/internal/hooks"
 	"github.com/punctual/punctual/internal/text"
 	"github.com/punctual/punctual/rpc"
 )
@@ -17,23 +18,27 @@ type Session struct {
 	Link   Link
 	Doubts Doubts
 
-	router    *Router
-	since     time.Time
-	awaySince time.Time // from the preferred server; other moves do not put off the return
+	router     *Router
+	since      time.Time
+	awaySince  time.Time // from the preferred server; other moves do not put off the return
+	own        *leaderCheck
+	discoverAt time.Time
 
 	attempts   atomic.Int32  // in flight
 	streams    atomic.Int32  // that are open
 	tracked    atomic.Int32  // parked polls whose freshness is tracked
-	checkedAt  atomic.Int64  // from since: when the last check that passed was sent
 	used       chan struct{} // notified by each attempt
 	leaderless atomic.Bool
 	checked    atomic.Bool
-	remote     regionChecks
+	polls      parkedPolls
 }
 
 func newSession(r *Router, addr string, link Link) *Session {
 	now := time.Now()
-	return &Session{Addr: addr, Link: link, router: r, since: now, awaySince: now, used: make(chan struct{}, 1), remote: regionChecks{byRegion: map[string]*regionCheck{}}}
+	s := &Session{Addr: addr, Link: link, router: r, since: now, awaySince: now, used: make(chan struct{}, 1)}
+	s.own = newLeaderCheck(s, "")
+	s.polls.checks, s.polls.regions, s.polls.provenAt = map[Poll]*leaderCheck{}, map[string]*leaderCheck{}, now
+	return s
 }
 
 // BeginAttempt counts an attempt in flight. While there is one, the session checks who leads.
@@ -58,14 +63,6 @@ func (s *Session) BeginTracking() { s.tracked.Add(1) }
 
 // EndTracking undoes [Session.BeginTracking].
 func (s *Session) EndTracking() { s.tracked.Add(-1) }
-
-// CheckedAt is when the last check was sent which showed that the region's polls could hear of changes.
-func (s *Session) CheckedAt(region string) time.Time {
-	if at, isRemote := s.remote.checkedAt(region); isRemote {
-		return at
-	}
-	return s.since.Add(time.Duration(s.checkedAt.Load()))
-}
 
 // Leaderless reports whether the server named no leader when it was last asked.
 func (s *Session) Leaderless() bool { return s.leaderless.Load() }
@@ -92,11 +89,11 @@ func (s *Session) discard() {
 func (s *Session) run() {
 	r := s.router
 	defer context.AfterFunc(r.ctx, func() { s.Link.Close(rpc.ErrClosed) })()
-	r.workers.Go((&leaderCheck{session: s}).run)
+	r.workers.Go(s.checkServer)
 
 	for r.config.PreferFirst && s.sleep(returnEvery-time.Since(s.awaySince)%returnEvery) {
 		if !r.servers.isPreferred(s.Addr) {
-			r.returnToPreferred(s)
+			r.Leave(s, reasonReturn)
 		}
 	}
 	for !r.config.PreferFirst && s.sleep(r.config.Rebalance) && s.sleep(rand.N(r.config.Rebalance)) {
@@ -105,14 +102,14 @@ func (s *Session) run() {
 	r.drop(s)
 	if why, ok := errors.AsType[*Superseded](s.Link.Unusable()); ok && why != ErrIdle {
 		r.config.Logger.Debug("left a server", "server", s.Addr, "reason", why.Reason)
-		r.config.OnMove(s.Addr, why.Reason)
+		hooks.Run(r.config.Hooks.Move, hooks.MoveEvent{Server: s.Addr, Reason: why.Reason})
 	}
 
 	s.Link.Wait()
-	s.remote.end()
+	s.polls.end()
 	if err := s.Link.Err(); errors.Is(err, ErrLost) {
 		r.config.Logger.Warn("lost the connection", "server", s.Addr, "error", text.Escape(err.Error()))
-		r.config.OnRetire(s.Addr, err)
+		hooks.Run(r.config.Hooks.Retire, hooks.RetireEvent{Server: s.Addr, Err: err})
 	}
 }
 
@@ -122,7 +119,7 @@ func (s *Session) rebalance() {
 	case s.attempts.Load() == 0: // the next call picks, if there is one
 		s.Link.Drain(&Superseded{Reason: reasonRebalance})
 	default:
-		s.router.pickAgain(s)
+		s.router.Leave(s, reasonRebalance) // which may pick the same server
 	}
 }
 

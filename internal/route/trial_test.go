@@ -9,10 +9,10 @@ import (
 
 // movesInAMinute counts the trials that are allowed, if each moves the client and the new server serves for so long.
 func movesInAMinute(serves time.Duration) (moves int) {
-	var limit trialLimit
+	limit := newMoveLimits(Config{})
 	start := time.Now()
 	for now := start; now.Sub(start) < time.Minute; {
-		if limit.allow(now) {
+		if limit.allow(&move{reason: ReasonNotServing}, now) {
 			moves++
 			limit.curedAt = now
 			now = now.Add(serves)

@@ -141,7 +141,7 @@ func exchange[Req, Reply any](conn *wire.Conn, method string, req *Req, reply *R
 	ctx := context.Background()
 	var x wire.Exchange
 	defer x.End()
-	if err := x.Begin(ctx, conn, liveness.Read, &liveness.Wait{}); err != nil {
+	if err := x.Begin(ctx, conn, liveness.Read, time.Time{}, &liveness.Wait{}); err != nil {
 		return "", err
 	}
 	request := x.Request(method, nil)

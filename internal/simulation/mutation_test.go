@@ -15,20 +15,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/punctual/punctual/internal/engine"
 )
 
-var (
-	mutate   = flag.Bool("mutate", false, "break the client in several ways, and expect the simulation to catch each")
-	decision = flag.Int("decision", -1, "which of the wrong decisions to run with; -mutate sets it")
-)
-
-func installWrongDecision() {
-	if *decision >= 0 {
-		engine.Decider = wrongDecisions[*decision].decide
-	}
-}
+var mutate = flag.Bool("mutate", false, "break the client in several ways, and expect the simulation to catch each")
 
 func TestMutationsStillApply(t *testing.T) {
 	overEach(t, func(t *testing.T, over transport) {
@@ -49,12 +38,6 @@ func TestMutationsAreCaught(t *testing.T) {
 			out, err := simulation(t.Context(), unchanged, "Contract|WritesAreHonest", over, enoughSchedules).CombinedOutput()
 			require.NoError(t, err, "the client fails unchanged, so a mutant's failure would prove nothing:\n%.2000s", out)
 		})
-		for i, m := range wrongDecisions {
-			t.Run(m.name, func(t *testing.T) {
-				t.Parallel()
-				requireCaught(t, m.breaks, unchanged, over, fmt.Sprint("-decision=", i))
-			})
-		}
 		for _, m := range wrongCode[over] {
 			t.Run(m.name, func(t *testing.T) {
 				t.Parallel()
@@ -98,14 +81,14 @@ func simulation(ctx context.Context, program, tests string, over transport, sche
 }
 
 // requireCaught stops the simulation as soon as it reports the breach.
-func requireCaught(t *testing.T, breaks claim, program string, over transport, flags ...string) {
+func requireCaught(t *testing.T, breaks claim, program string, over transport) {
 	const mostSchedules = 1000
 	test := "Contract"
 	if slices.Contains([]claim{atMostOnce, refusedIsTrue, abandonedIsLost, writesFinish}, breaks) {
 		test = "WritesAreHonest"
 	}
 	ctx, stop := context.WithCancel(t.Context())
-	cmd := simulation(ctx, program, test, over, mostSchedules, append(flags, "-test.v", "-failures=50")...)
+	cmd := simulation(ctx, program, test, over, mostSchedules, "-test.v", "-failures=50")
 	defer func() {
 		stop()
 		_ = cmd.Wait() // a mutant is meant to fail

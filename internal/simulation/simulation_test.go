@@ -32,7 +32,6 @@ var (
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	installWrongDecision()
 	// A bubble seldom has work for a second thread, and each cluster collects garbage as it starts and stops.
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(2000)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/slots"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 	maxOpens = 128
 	// minOpens is how far refusals can lower that bound.
 	minOpens = 4
+	// withheldFor is how long after the last refusal the bound is raised again (rule 23).
+	withheldFor = time.Minute
 	// maxIdleStreams bounds the streams kept for reuse. Each costs the server a goroutine.
 	maxIdleStreams = 128
 	// MaxAbandoned is how many streams the server may keep after we closed them,
@@ -32,8 +35,9 @@ type caller struct {
 	clock         serverClock
 
 	idle         chan *Stream
-	opens        chan struct{} // one for each open in flight
-	withheld     atomic.Int32  // slots of opens that are given up for good
+	opens        *slots.Slots[*Stream] // one for each open in flight
+	withheld     atomic.Int32          // slots of opens that are given up for withheldFor
+	refusedAt    atomic.Int64          // the connection's age when the last of those was
 	sweeper      *time.Timer
 	sweepDue     atomic.Bool
 	acknowledged atomic.Uint64
@@ -47,54 +51,30 @@ func newCaller(conn *Conn, maxReplyBytes int) *caller {
 		clock:         serverClock{known: make(chan struct{})},
 		sweeper:       conn.newSweeper(),
 		idle:          make(chan *Stream, maxIdleStreams),
-		opens:         make(chan struct{}, maxOpens),
+		opens:         slots.New[*Stream](maxOpens),
 	}
 }
 
 // reserve takes an idle stream, or else (returning nil) a slot in which to open one.
-func (c *Conn) reserve(ctx context.Context, reuse bool, w *liveness.Wait) (*Stream, error) {
-	var idle chan *Stream
-	if reuse {
-		idle = c.caller.idle
-	}
+func (c *Conn) reserve(ctx context.Context, reuse bool, due time.Time, w *liveness.Wait) (*Stream, error) {
 	for {
-		s, err := c.take(ctx, idle, w.Until)
+		var s *Stream
+		var err error
+		if reuse {
+			s = c.takeIdle()
+		}
+		if s == nil {
+			s, err = c.caller.opens.Take(ctx, c, due, w.Until)
+		}
 		if errors.Is(err, route.ErrOverdue) {
 			if err = w.Extend(c.Monitor); err == nil {
 				continue
 			}
 		}
-		if s == nil || c.reusable(s) {
+		if s == nil || reuse && c.reusable(s) {
 			return s, err
 		}
 		c.closeStream(s)
-	}
-}
-
-func (c *Conn) take(ctx context.Context, idle chan *Stream, until time.Time) (*Stream, error) {
-	select {
-	case s := <-idle:
-		return s, nil
-	default:
-	}
-	select {
-	case c.caller.opens <- struct{}{}:
-		return nil, nil
-	default:
-	}
-	timer := time.NewTimer(time.Until(until))
-	defer timer.Stop()
-	select {
-	case s := <-idle:
-		return s, nil
-	case c.caller.opens <- struct{}{}:
-		return nil, nil
-	case <-c.Trouble():
-		return nil, c.WhyTrouble()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-timer.C:
-		return nil, route.ErrOverdue
 	}
 }
 
@@ -134,8 +114,13 @@ func (c *Conn) checkOpens(ran time.Duration) error {
 	if c.caller == nil {
 		return nil
 	}
+	if c.Age()-time.Duration(c.caller.refusedAt.Load()) > withheldFor {
+		for range c.caller.withheld.Swap(0) {
+			c.caller.opens.GiveBack()
+		}
+	}
 	switch p, acknowledged := &c.caller.progress, c.caller.acknowledged.Load(); {
-	case len(c.caller.opens) < cap(c.caller.opens) || c.Busy():
+	case c.caller.opens.Free() > 0 || c.Busy():
 		p.stuck = false
 	case !p.stuck || acknowledged != p.acknowledged || ran < p.since:
 		*p = openProgress{stuck: true, since: ran, acknowledged: acknowledged}

@@ -131,7 +131,7 @@ func TestNoStreamIsOpenedAndLeftEmpty(t *testing.T) {
 		for range 100 {
 			_, _ = call(cancelled, c, 1)
 			var unsent Exchange
-			require.NoError(t, unsent.Begin(t.Context(), c, liveness.Read, &liveness.Wait{Until: time.Now().Add(time.Hour), Limit: time.Time{}}))
+			require.NoError(t, unsent.Begin(t.Context(), c, liveness.Read, time.Time{}, &liveness.Wait{Until: time.Now().Add(time.Hour), Limit: time.Time{}}))
 			unsent.End()
 		}
 		synctest.Wait()
@@ -286,7 +286,11 @@ func TestAStreamThatIsResetBeforeItsAcknowledgementWasNotSent(t *testing.T) {
 				require.ErrorIs(t, err, route.ErrStreamEnded)
 				require.Equal(t, sent, got)
 			}
-			assert.Equal(t, map[bool]int{false: minOpens, true: maxOpens}[acknowledges], cap(c.caller.opens)-len(c.caller.opens))
+			assert.Equal(t, map[bool]int{false: minOpens, true: maxOpens}[acknowledges], c.caller.opens.Free())
+
+			c.Enter() // keeps the supervisor at work
+			time.Sleep(withheldFor + keepAlive)
+			assert.Equal(t, maxOpens, c.caller.opens.Free(), "a refusal is forgotten")
 		})
 	}
 }

@@ -57,7 +57,7 @@ func (d *Dialer) Dial(ctx context.Context, addr, host string, timeout time.Durat
 	}
 
 	c := newConn(d.Spec, raw, wire, liveness.Config{KeepAlive: d.KeepAlive, IdleTimeout: d.IdleTimeout, KeepSilent: d.KeepSilent})
-	c.SetRoundTrip(time.Since(connected))
+	c.NoteRoundTrip(time.Since(connected))
 	c.caller = newCaller(c, d.MaxReplyBytes)
 	c.out.send(frame{kind: kindGoAway}, nil) // we accept no streams
 	return c, c.start(wire, yamux.Client)

@@ -16,8 +16,11 @@ import (
 )
 
 // Exchange is one request and its reply: Begin, Send, Receive, and in every case End.
-// It may be copied to another goroutine, which then owns it.
+// One goroutine at a time uses it.
 type Exchange struct {
+	// TellBegun has Receive give [route.ErrBegun] once, if a reply comes in parts.
+	TellBegun bool
+
 	conn       *Conn
 	stream     *Stream // nil until Send, if one has to be opened
 	use        liveness.Request
@@ -38,17 +41,16 @@ type Reply struct {
 	Body    codec.Value
 }
 
-// Begin waits until the connection can take a request. The request is encoded
+// Begin waits until the connection can take a request, behind those that are due sooner. The request is encoded
 // after that, so that the wait which it asks for is up to date.
-func (x *Exchange) Begin(ctx context.Context, c *Conn, mode liveness.Mode, w *liveness.Wait) error {
-	*x = Exchange{}
+func (x *Exchange) Begin(ctx context.Context, c *Conn, mode liveness.Mode, due time.Time, w *liveness.Wait) error {
 	x.conn = c
 	c.active.Add(1)
 	if err := x.use.Begin(ctx, c.Monitor, mode, w); err != nil {
 		return err
 	}
 	var err error
-	if x.stream, err = c.reserve(ctx, mode != liveness.Subscription, w); err != nil {
+	if x.stream, err = c.reserve(ctx, mode != liveness.Subscription, due, w); err != nil {
 		return err
 	}
 	x.reserved, x.reusable = true, true
@@ -139,8 +141,8 @@ func (x *Exchange) Begun() bool {
 
 // Receive waits for the reply, or a subscription's next frame. It gives [route.ErrOverdue] at
 // until, or as late as limit while the reply is arriving or the connection is busy. A zero time sets
-// no bound. It gives [route.ErrSilent] once each time the connection falls silent. After either
-// error it can be called again.
+// no bound. It gives [route.ErrSilent] once each time the connection falls silent. After
+// those, [route.ErrBegun] and [route.ErrRepeat], it can be called again.
 func (x *Exchange) Receive(ctx context.Context, until, limit time.Time) (Reply, error) {
 	w := liveness.Wait{Until: until, Limit: limit}
 	for {
@@ -159,8 +161,18 @@ func (x *Exchange) Receive(ctx context.Context, until, limit time.Time) (Reply, 
 	}
 }
 
+// Repeat has Receive give [route.ErrRepeat]. Any goroutine may call it, between Send and End.
+func (x *Exchange) Repeat() {
+	x.use.Repeat()
+	x.stream.ready.notify()
+}
+
 // await returns when the stream or its connection has changed.
 func (x *Exchange) await(ctx context.Context, w *liveness.Wait) error {
+	if x.gotHeader && x.TellBegun {
+		x.TellBegun = false
+		return route.ErrBegun
+	}
 	for {
 		if err := x.use.Interruption(x.Begun()); err != nil {
 			return err
@@ -237,7 +249,7 @@ func (x *Exchange) End() {
 	case x.stream != nil:
 		c.closeStream(x.stream)
 	case x.reserved:
-		<-c.caller.opens
+		c.caller.opens.GiveBack()
 	}
 	x.use.EndSend(!x.Sent() || x.gotHeader)
 	if !x.parked {

@@ -12,7 +12,19 @@ func (c *Conn) recycle(s *Stream) {
 	c.keepIdle(s)
 }
 
+func (c *Conn) takeIdle() *Stream {
+	select {
+	case s := <-c.caller.idle:
+		return s
+	default:
+		return nil
+	}
+}
+
 func (c *Conn) keepIdle(s *Stream) {
+	if c.caller.opens.Offer(s) {
+		return
+	}
 	select {
 	case c.caller.idle <- s:
 	default:
@@ -36,16 +48,11 @@ func (c *Conn) scheduleSweep() {
 func (c *Conn) sweep() {
 	c.caller.sweepDue.Store(false)
 	for n := len(c.caller.idle); n > 0 && c.Err() == nil; n-- {
-		select {
-		case s := <-c.caller.idle:
-			if c.reusable(s) {
-				c.keepIdle(s)
-				c.scheduleSweep()
-			} else {
-				c.closeStream(s)
-			}
-		default:
-			return
+		if s := c.takeIdle(); s != nil && c.reusable(s) {
+			c.keepIdle(s)
+			c.scheduleSweep()
+		} else if s != nil {
+			c.closeStream(s)
 		}
 	}
 }

@@ -88,7 +88,7 @@ func call(ctx context.Context, c *Conn, size int) (sent bool, err error) {
 	until := time.Now().Add(time.Hour)
 	var x Exchange
 	defer x.End()
-	if err := x.Begin(ctx, c, liveness.Read, &liveness.Wait{Until: until, Limit: until}); err != nil {
+	if err := x.Begin(ctx, c, liveness.Read, time.Time{}, &liveness.Wait{Until: until, Limit: until}); err != nil {
 		return false, err
 	}
 	request := x.Request("M", nil)

@@ -51,7 +51,7 @@ func ask[Reply any](ctx context.Context, c *Conn, method, region string) (answer
 	until := time.Now().Add(c.KeepAlive())
 	var x Exchange
 	defer x.End()
-	if err := x.Begin(ctx, c, liveness.Read, &liveness.Wait{Until: until, Limit: time.Time{}}); err != nil {
+	if err := x.Begin(ctx, c, liveness.Read, time.Time{}, &liveness.Wait{Until: until}); err != nil {
 		return answer, err
 	}
 	request := x.Request(method, nil)
@@ -59,13 +59,15 @@ func ask[Reply any](ctx context.Context, c *Conn, method, region string) (answer
 	if request.Bytes, err = codec.Append(request.Bytes, &statusRequest{true, region, region}); err != nil {
 		return answer, err
 	}
-	if err := x.Send(ctx, request.Bytes, "", &liveness.Wait{Until: until, Limit: time.Time{}}); err != nil {
+	if err := x.Send(ctx, request.Bytes, "", &liveness.Wait{Until: until}); err != nil {
 		return answer, err
 	}
+	sent := time.Now()
 	reply, err := x.Receive(ctx, until, time.Time{})
 	if err != nil {
 		return answer, err
 	}
+	c.NoteRoundTrip(time.Since(sent))
 	if reply.Failure != "" {
 		return answer, &rpc.ServerError{Message: reply.Failure, Class: c.spec.Classify(reply.Failure).Class}
 	}

@@ -100,14 +100,15 @@ func (s *Stream) mark(bits uint32) {
 func (s *Stream) acknowledge() {
 	if s.is(unacknowledged) && s.state.And(^uint32(unacknowledged))&unacknowledged != 0 {
 		s.conn.caller.acknowledged.Add(1)
-		<-s.conn.caller.opens
+		s.conn.caller.opens.GiveBack()
 	}
 }
 
-// refuse notes that the server's backlog of opens was full. The slot is not given back, so
+// refuse notes that the server's backlog of opens was full. The slot is withheld, so
 // the client soon opens no more streams at once than this server takes.
 func (s *Stream) refuse() {
 	s.state.Or(refused)
+	s.conn.caller.refusedAt.Store(int64(s.conn.Age()))
 	if c := s.conn.caller; c.withheld.Load() < maxOpens-minOpens {
 		c.withheld.Add(1)
 		s.state.And(^uint32(unacknowledged))

@@ -174,7 +174,7 @@ func echo(ctx context.Context, c *Conn, random *rand.Rand) error {
 	until := time.Now().Add(time.Hour)
 	var x Exchange
 	defer x.End()
-	if err := x.Begin(ctx, c, []liveness.Mode{liveness.Read, liveness.Write}[random.IntN(2)], &liveness.Wait{Until: until, Limit: until}); err != nil {
+	if err := x.Begin(ctx, c, []liveness.Mode{liveness.Read, liveness.Write}[random.IntN(2)], until, &liveness.Wait{Until: until, Limit: until}); err != nil {
 		return err
 	}
 	request := x.Request("Echo", nil)

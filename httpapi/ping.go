@@ -1,0 +1,72 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+
+	"github.com/punctual/punctual/internal/route"
+)
+
+// pingPath is unknown to both products, so an agent answers it by itself. Any answer shows that it is alive.
+const pingPath = "/v1/status/ping"
+
+var errOldConnsSilent = errors.New("its old connections are silent, while a new one works")
+
+// firstPing also opens the leader probe's connection, before polls can take the server's last.
+func (l *link) firstPing(ctx context.Context) error {
+	if _, err := l.ask(ctx, &l.pinger, pingPath, ""); err != nil {
+		return l.diagnose(ctx, err)
+	}
+	c, err := l.openConn(ctx)
+	if err == nil {
+		l.leaderProbe.swap(c)
+	}
+	return l.Unusable()
+}
+
+func (l *link) queuePing(id uint32) {
+	for {
+		select {
+		case l.pings <- id:
+			return
+		case older := <-l.pings:
+			id = max(id, older)
+		}
+	}
+}
+
+func (l *link) sendPings() {
+	for {
+		select {
+		case <-l.Done():
+			return
+		case id := <-l.pings:
+			switch _, err := l.ask(l.Context(), &l.pinger, pingPath, ""); {
+			case errors.As(err, new(dialError)): // the link's other connections may work; if they are silent, it is left (rule 23)
+				l.cluster.engine.Sleep(l.Context(), route.HeadStart)
+				l.queuePing(id)
+			case err == nil, l.Unusable() == nil && l.holdsPolls(): // one that hangs up at its limit is alive
+				l.NoteRead()
+				l.Pong(id)
+			default:
+				l.LoseAfterWrites(err)
+			}
+		}
+	}
+}
+
+// checkOldConns is for when a question hung, and the next was answered on a new connection. Those bytes
+// say nothing of the older ones: a firewall may have forgotten them all (rule 23). The pinger's stands for them.
+func (l *link) checkOldConns(ctx context.Context) {
+	if err := l.Ping(ctx); errors.Is(err, route.ErrOverdue) && !errors.Is(err, route.ErrPaused) && l.answersAnew(ctx) {
+		l.LoseAfterWrites(errOldConnsSilent)
+	}
+}
+
+// answersAnew reports whether the server answers now, while the ping is still waiting. If not, it has only gone silent again.
+func (l *link) answersAnew(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, route.HeadStart+2*l.RoundTrip())
+	defer cancel()
+	_, err := l.ask(ctx, &l.leaderProbe, pingPath, "")
+	return err == nil && !l.pinger.isOpen()
+}

@@ -33,7 +33,7 @@ var sharedPaths = []pathRow{
 	{"/v1/acl/roles", blocks},
 	{"/v1/acl/token", 0},
 	{"/v1/acl/token/*", blocks},
-	{"/v1/acl/token/self", blocks},
+	{"/v1/acl/token/self", 0}, // Nomad gives an index, and does not block
 	{"/v1/acl/tokens", blocks},
 
 	{"/v1/agent/host", OneAgent},
@@ -60,7 +60,7 @@ var sharedPaths = []pathRow{
 var nomadPaths = []pathRow{
 	{"/v1/acl/identity/client-introduction-token", 0},
 	{"/v1/acl/oidc/complete-auth", 0},
-	{"/v1/acl/policy/self", blocks},
+	{"/v1/acl/policy/self", 0},
 	{"/v1/acl/token/onetime", 0},
 	{"/v1/acl/token/onetime/exchange", 0},
 

@@ -55,14 +55,11 @@ type Request struct {
 // upgrade is the Upgrade header.
 //
 // A request with an unknown path may be one agent's, and its reply may be endless, so it is taken for both.
-// The exception is /v1/ and a single word, which is how both products name a list that the whole cluster serves.
 func Describe(method, path string, params url.Values, upgrade string) Request {
 	r := Request{Name: "/", Traits: OneAgent | Stream}
 	isGet := method == "GET" || method == "HEAD"
 	if p := findPath(path); p != nil {
 		r = Request{Name: p.name, Traits: p.traits, Product: p.product, Argument: path[len(p.start) : len(path)-len(p.end)]}
-	} else if word, ok := strings.CutPrefix(path, "/v1/"); ok && isWord(word) {
-		r = Request{Name: path, Traits: blocks}
 	} else if isGet && params.Has("index") && params.Has("wait") { // only a poll has both
 		r.Traits = OneAgent | blocks
 	}
@@ -83,12 +80,6 @@ func Describe(method, path string, params url.Values, upgrade string) Request {
 		r.Kind = rpc.KindRead
 	}
 	return r
-}
-
-// isWord is too strict for a token or an ID.
-func isWord(text string) bool {
-	const longest = 16
-	return text != "" && len(text) <= longest && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz") == ""
 }
 
 // IsWebsocket reads an Upgrade header. Both products ignore any other protocol,

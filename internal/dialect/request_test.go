@@ -41,8 +41,6 @@ func TestDescribe(t *testing.T) {
 		"GET /v1/health/state/any?near=_agent": {poll, OneAgent | Discovery, "/v1/health/state", "any", &consul},
 		"GET /v1/acl/token/made-up":            {poll, 0, "/v1/acl/token", "made-up", nil},
 
-		"GET /v1/widgets":                   {poll, 0, "/v1/widgets", "", nil},
-		"PUT /v1/widgets":                   {write, 0, "/v1/widgets", "", nil},
 		"GET /v1/made-up":                   {read, OneAgent | Stream, "/", "", nil},
 		"GET /v1/jobs/made-up?index=1":      {read, OneAgent | Stream, "/", "", nil},
 		"GET /v1/made-up?index=1&wait=1m":   {poll, OneAgent, "/", "", nil},

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/credentials"
 	"github.com/punctual/punctual/internal/settings"
 )
 
@@ -13,7 +12,7 @@ import (
 //
 //	PUNCTUAL_SERVERS                       RPC addresses, separated by commas
 //	CONSUL_DATACENTER
-//	CONSUL_HTTP_TOKEN_FILE, or else CONSUL_HTTP_TOKEN
+//	CONSUL_HTTP_TOKEN_FILE, or CONSUL_HTTP_TOKEN if that is unset or its file is empty
 //	CONSUL_CACERT, or else CONSUL_CAPATH
 //	CONSUL_CLIENT_CERT, CONSUL_CLIENT_KEY
 //	CONSUL_TLS_SERVER_NAME
@@ -35,12 +34,8 @@ func ConfigFromEnv() (Config, error) {
 	cfg := Config{
 		Client:     client.Config{Servers: settings.ServersFromEnv()},
 		Datacenter: settings.Env("CONSUL_DATACENTER"),
+		Token:      settings.ConsulToken(),
 		TLS:        files,
-	}
-	if path := settings.Env("CONSUL_HTTP_TOKEN_FILE"); path != "" {
-		cfg.Token = credentials.TokenFile(path)
-	} else if token := settings.Env("CONSUL_HTTP_TOKEN"); token != "" {
-		cfg.Token = credentials.Token(token)
 	}
 	return cfg, nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -76,8 +77,12 @@ func readCertificates(name string, paths ...string) ([]*x509.Certificate, error)
 }
 
 // readAuthorities reads a file of CA certificates, or a directory of such files.
-func readAuthorities(path string) (*x509.CertPool, error) {
-	certs, err := readCertificates(path, filesAt(path)...)
+func readAuthorities(path string, withFolders bool) (*x509.CertPool, error) {
+	files, err := filesAt(path, withFolders)
+	if err != nil {
+		return nil, fmt.Errorf("CA file: %w", err)
+	}
+	certs, err := readCertificates(path, files...)
 	if err != nil {
 		return nil, fmt.Errorf("CA file: %w", err)
 	}
@@ -88,23 +93,34 @@ func readAuthorities(path string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-// filesAt returns the regular files in a directory, or else path itself.
-func filesAt(path string) []string {
+// maxEntries is several times the size of an operating system's directory of CAs.
+const maxEntries = 4096
+
+// filesAt returns the regular files in a directory, or else path itself. It follows no link to a folder within it.
+func filesAt(path string, withFolders bool) (files []string, err error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}
+		return []string{path}, nil
 	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return []string{path}
-	}
-	var files []string
-	for _, entry := range entries {
-		file := filepath.Join(path, entry.Name())
+	entries := 0
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch entries++; {
+		case entries > maxEntries:
+			return fmt.Errorf("it has more than %d files and folders", maxEntries)
+		case name == ".":
+			return err
+		case entry.IsDir() && (err != nil || !withFolders): // one that cannot be read, such as /etc/ssl/private
+			return fs.SkipDir
+		}
+		file := filepath.Join(path, name)
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
 			files = append(files, file)
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return files
+	return files, nil
 }
 
 func readKey(path string) ([]byte, error) {

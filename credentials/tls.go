@@ -16,7 +16,8 @@ import (
 // used, as when a new certificate is written before its key, the last good ones are used.
 type TLS struct {
 	// CAFile holds the authorities that the other side's certificate must come
-	// from. It may be a directory of such files. The system's are never trusted.
+	// from. It may be a directory of such files. A client also reads the folders in
+	// it, as the official clients do. The system's authorities are never trusted.
 	CAFile string
 	// CertFile holds this side's certificate, followed by any intermediate ones.
 	CertFile string
@@ -31,7 +32,7 @@ type TLS struct {
 // Client checks the files and returns a function for client.Config.TLS. Without
 // CertFile and KeyFile, the client shows no certificate.
 func (t TLS) Client() (func() (*tls.Config, error), error) {
-	return t.source(func(cas *x509.CertPool, pair *tls.Certificate) *tls.Config {
+	return t.source(true, func(cas *x509.CertPool, pair *tls.Certificate) *tls.Config {
 		cfg := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: cas, ServerName: t.ServerName}
 		if pair != nil {
 			cfg.Certificates = []tls.Certificate{*pair}
@@ -51,7 +52,7 @@ func (t TLS) Server(clientNames ...string) (func() (*tls.Config, error), error) 
 		return nil, errors.New("a TLS server needs a certificate file")
 	}
 	clientNames = slices.Clone(clientNames)
-	return t.source(func(cas *x509.CertPool, pair *tls.Certificate) *tls.Config {
+	return t.source(false, func(cas *x509.CertPool, pair *tls.Certificate) *tls.Config {
 		return &tls.Config{
 			MinVersion:   tls.VersionTLS12,
 			Certificates: []tls.Certificate{*pair},
@@ -73,14 +74,14 @@ func requireName(cert *x509.Certificate, names []string) error {
 	return fmt.Errorf("the client's certificate is valid for %q, not for %s", cert.DNSNames, strings.Join(names, " or "))
 }
 
-func (t TLS) source(build func(*x509.CertPool, *tls.Certificate) *tls.Config) (func() (*tls.Config, error), error) {
+func (t TLS) source(withFolders bool, build func(*x509.CertPool, *tls.Certificate) *tls.Config) (func() (*tls.Config, error), error) {
 	switch {
 	case t.CAFile == "":
 		return nil, errors.New("TLS is set up without a CA file")
 	case t.CertFile == "" && t.KeyFile != "":
 		return nil, errors.New("TLS is set up with a key file but no certificate file")
 	}
-	files := &tlsFiles{paths: t}
+	files := &tlsFiles{paths: t, withFolders: withFolders}
 	if _, _, err := files.load(); err != nil {
 		return nil, err
 	}
@@ -95,7 +96,8 @@ func (t TLS) source(build func(*x509.CertPool, *tls.Certificate) *tls.Config) (f
 
 // tlsFiles remembers the last good contents of the files.
 type tlsFiles struct {
-	paths TLS
+	paths       TLS
+	withFolders bool // of a directory of CAs
 
 	mu   sync.Mutex
 	cas  *x509.CertPool
@@ -106,7 +108,7 @@ func (f *tlsFiles) load() (*x509.CertPool, *tls.Certificate, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 
-	if cas, err := readAuthorities(f.paths.CAFile); err == nil {
+	if cas, err := readAuthorities(f.paths.CAFile, f.withFolders); err == nil {
 		f.cas = cas
 	} else if f.cas == nil {
 		return nil, nil, err

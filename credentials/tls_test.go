@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -117,6 +118,25 @@ func TestCAFileMayBeADirectory(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(files.CAFile, "old"), 0o700))
 
 	assert.Equal(t, "me", admitted(t, clientOf(t, files), serverOf(t, filesOf(ca, ca.Issue("server")))))
+}
+
+func TestOnlyAClientReadsTheFoldersInADirectoryOfCAs(t *testing.T) {
+	ca, dir := testcert.NewCA(t), t.TempDir()
+	require.NoError(t, os.MkdirAll(filepath.Join(dir, "eu", "dc1"), 0o700))
+	rewrite(t, filepath.Join(dir, "eu", "dc1", "ca.pem"), ca.PEM)
+	require.NoError(t, os.Symlink(dir, filepath.Join(dir, "eu", "loop")))
+	files := filesOf(ca, ca.Issue("me"))
+	files.CAFile = filepath.Join(dir, "eu", "loop")
+
+	assert.Equal(t, "me", admitted(t, clientOf(t, files), serverOf(t, filesOf(ca, ca.Issue("server")))))
+	_, err := files.Server()
+	assert.ErrorContains(t, err, "holds no PEM certificate")
+
+	for i := range maxEntries {
+		rewrite(t, filepath.Join(dir, strconv.Itoa(i)), "")
+	}
+	_, err = files.Client()
+	assert.ErrorContains(t, err, "more than 4096 files")
 }
 
 func TestTLSMistakesAreNamedWithoutTheKey(t *testing.T) {

@@ -14,6 +14,9 @@ import (
 // and safe for concurrent use: thousands of polls may retry at once.
 type TokenSource func(context.Context) (Secret, error)
 
+// ErrNoToken is the error of a [TokenFile] that is empty, and has held no token so far.
+var ErrNoToken = errors.New("no token")
+
 // Token returns a source that always gives value, without any space around it.
 func Token(value string) TokenSource {
 	token := Secret(strings.TrimSpace(value))
@@ -77,7 +80,7 @@ func readToken(path string) (Secret, error) {
 	}
 	switch {
 	case token == "":
-		return "", fmt.Errorf("token file: %s is empty", path)
+		return "", fmt.Errorf("token file: %s is empty: %w", path, ErrNoToken)
 	case !bareToken.MatchString(token):
 		return "", fmt.Errorf("token file: %s must hold the token alone, but has several words or lines, or characters that no token has", path)
 	}

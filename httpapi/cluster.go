@@ -33,7 +33,7 @@ func newCluster(t *Transport, key endpoint, endpoints []endpoint) *cluster {
 	config := t.config
 	c.engine = engine.New(engine.Config{
 		Route: route.Config{
-			Servers: addrs, PreferFirst: true, Dial: c.dial, Resolve: config.Resolve, Logger: config.Logger, Backoff: config.Backoff, Hooks: config.Hooks,
+			Servers: addrs, PreferFirst: true, Dial: c.dial, Resolve: t.resolverFor(endpoints), Logger: config.Logger, Backoff: config.Backoff, Hooks: config.Hooks,
 			Timeout: config.Timeout, DialTimeout: config.DialTimeout, LeaderCheck: config.LeaderCheck,
 		},
 		Grace: config.Grace, Slack: config.Slack, KeepAlive: config.KeepAlive, WaitsForLiveServer: true,

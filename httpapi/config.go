@@ -23,7 +23,7 @@ type Config struct {
 	// Where a prefix could be taken for a page of the web UI or for an API call, end it with /v1.
 	//
 	// A request to any other host goes only to that host. localhost, 127.0.0.1 and ::1 are one host.
-	// A socket is addressed as http://localhost.
+	// A socket is addressed as http://localhost, or as https://localhost if it leads to a port with TLS.
 	Servers []string
 
 	// Timeout is how long a request that does not block is retried. It does not cut off
@@ -40,8 +40,8 @@ type Config struct {
 	// MaxReplyBytes fails larger replies with [rpc.ErrTooLarge]. Streams have no limit. The default is 256 MiB.
 	MaxReplyBytes int
 
-	// TLS is called for each connection to an https address; see [NomadTLS] and [ConsulTLS].
-	// By default the system's authorities are trusted, and no certificate is shown.
+	// TLS is called for each connection to an https address. By default a request to Nomad follows the
+	// variables of [NomadTLS], and one to Consul those of [ConsulTLS], as they were when [New] was called.
 	TLS     func() (*tls.Config, error)
 	Dial    func(ctx context.Context, network, addr string) (net.Conn, error)
 	Resolve func(ctx context.Context, host string) ([]string, error)

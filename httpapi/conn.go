@@ -1,11 +1,14 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
@@ -128,16 +131,25 @@ func (l *link) dialFailed(ctx context.Context, err error) error {
 }
 
 func (l *link) openConn(ctx context.Context) (*conn, error) {
-	config, network := l.cluster.transport.config, "tcp"
-	if l.endpoint.isSocket() {
+	config, network, addr := l.cluster.transport.config, "tcp", l.addr
+	proxy, err := l.cluster.transport.proxyFor(l.endpoint)
+	switch {
+	case err != nil:
+		return nil, l.dialFailed(ctx, route.Permanent(err))
+	case proxy != nil:
+		addr = proxyAddress(proxy)
+	case l.endpoint.isSocket():
 		network = "unix"
 	}
-	raw, err := socket.Connect(ctx, config.Dial, network, l.addr, config.DialTimeout)
+	raw, err := socket.Connect(ctx, config.Dial, network, addr, config.DialTimeout)
 	if err != nil {
+		if proxy != nil {
+			err = fmt.Errorf("the proxy %s: %w", addr, err)
+		}
 		return nil, l.dialFailed(ctx, err)
 	}
 	c := &conn{socket: &watchedSocket{Conn: raw, monitor: l.Monitor}, timer: time.NewTimer(0), changed: make(chan struct{}, 1)}
-	if c.ClientConn, err = l.speakHTTP(ctx, c.socket); err != nil {
+	if c.ClientConn, err = l.speakHTTP(ctx, c.socket, proxy); err != nil {
 		c.socket.shut(false)
 		if route.IsPermanent(err) {
 			err = l.dialFailed(ctx, err)
@@ -147,18 +159,24 @@ func (l *link) openConn(ctx context.Context) (*conn, error) {
 	return c, l.addConn(c)
 }
 
-func (l *link) speakHTTP(ctx context.Context, wire net.Conn) (*http.ClientConn, error) {
-	scheme := "http"
-	if l.endpoint.secure {
-		config, err := socket.ClientTLS(l.cluster.transport.tlsConfig, "httpapi.Config.TLS", l.endpoint.Host)
-		if err != nil {
-			return nil, err
+func (l *link) speakHTTP(ctx context.Context, wire net.Conn, proxy *url.URL) (*http.ClientConn, error) {
+	var config *tls.Config
+	scheme, e := "http", l.endpoint
+	if e.secure {
+		var err error
+		if config, err = l.cluster.transport.tlsConfig(e); err != nil {
+			return nil, route.Permanent(err)
 		}
-		config = config.Clone()
 		config.NextProtos = []string{"http/1.1"}
+	}
+	if proxy != nil {
+		return speakThroughProxy(ctx, wire, proxy, e, config)
+	}
+	if e.secure {
+		config.ServerName = cmp.Or(config.ServerName, e.tlsName())
 		secure := tls.Client(wire, config)
 		if err := secure.HandshakeContext(ctx); err != nil {
-			return nil, explain(ctx, err)
+			return nil, explain(ctx, err, e)
 		}
 		scheme, wire = "https", secure
 	}

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -19,14 +18,16 @@ import (
 )
 
 // explain names the cause of a failed TLS handshake.
-func explain(ctx context.Context, err error) error {
+func explain(ctx context.Context, err error, e endpoint) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.As(err, new(tls.RecordHeaderError)):
 		return route.Permanent(fmt.Errorf("%w: the server does not speak TLS; use http:// for it, or its HTTPS port", rpc.ErrMalformed))
+	case socket.ExplainTLS(err) != nil:
+		return e.trust.annotate(socket.ExplainTLS(err))
 	default:
-		return cmp.Or(socket.ExplainTLS(err), err)
+		return err
 	}
 }
 
@@ -41,7 +42,7 @@ func (l *link) diagnose(ctx context.Context, err error) error {
 	case l.Unusable() != nil: // it could not connect
 		return err
 	case op != nil && op.Op == "remote error" && socket.ExplainTLS(op) != nil: // under TLS 1.3, a refused certificate shows only now
-		return socket.ExplainTLS(op)
+		return l.endpoint.trust.annotate(socket.ExplainTLS(op))
 	case strings.Contains(err.Error(), "malformed HTTP"):
 		return route.Permanent(fmt.Errorf("%w: the server answered in another protocol than HTTP", rpc.ErrMalformed))
 	}
@@ -58,7 +59,7 @@ func (l *link) findRPCPort(ctx context.Context) *dialect.Spec {
 	c.mu.Lock()
 	known := time.Now().Before(c.notRPCUntil[l.endpoint])
 	c.mu.Unlock()
-	if known || l.endpoint.isSocket() {
+	if known || l.endpoint.isSocket() || c.transport.usesProxy(l.endpoint) {
 		return nil
 	}
 	// With no authorities and no certificate, a handshake gives nothing away. That it gets as far as a certificate is enough.

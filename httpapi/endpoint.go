@@ -17,9 +17,18 @@ type endpoint struct {
 	route.Address // of a socket file, if it has no port
 	secure        bool
 	prefix        string // escaped, and with no slash at its end
+	trust         *trust // nil unless a product's variables set its TLS up
 }
 
 func (e endpoint) isSocket() bool { return e.Port == "" }
+
+// tlsName is what the server's certificate must name, unless the TLS configuration says otherwise.
+func (e endpoint) tlsName() string {
+	if e.isSocket() {
+		return "localhost"
+	}
+	return e.Host
+}
 
 func (e endpoint) isLoopback() bool {
 	return e.Host == "localhost" || e.Host == "127.0.0.1" || e.Host == "::1"

@@ -3,50 +3,97 @@ package httpapi
 import (
 	"crypto/tls"
 	"fmt"
+	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/punctual/punctual/credentials"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/internal/settings"
 )
 
 // NomadTLS returns a function for [Config].TLS from NOMAD_CACERT, NOMAD_CAPATH, NOMAD_CLIENT_CERT,
-// NOMAD_CLIENT_KEY, NOMAD_TLS_SERVER_NAME and NOMAD_SKIP_VERIFY. The official client ignores those once it is
-// given an HTTP client. The files are read again for each connection. Without a CA, the system's are trusted.
+// NOMAD_CLIENT_KEY, NOMAD_TLS_SERVER_NAME and NOMAD_SKIP_VERIFY. A transport reads those by itself for requests
+// to Nomad; this applies them to every request, and checks them at once. The files are read again for each
+// connection. Without a CA, the system's are trusted.
 func NomadTLS() (func() (*tls.Config, error), error) {
-	return tlsFromEnv("NOMAD", "NOMAD_SKIP_VERIFY", true)
+	return nomadVariables.tls(true)
 }
 
 // ConsulTLS is [NomadTLS] for CONSUL_CACERT, CONSUL_CAPATH, CONSUL_CLIENT_CERT,
 // CONSUL_CLIENT_KEY, CONSUL_TLS_SERVER_NAME and CONSUL_HTTP_SSL_VERIFY.
 func ConsulTLS() (func() (*tls.Config, error), error) {
-	return tlsFromEnv("CONSUL", "CONSUL_HTTP_SSL_VERIFY", false)
+	return consulVariables.tls(true)
 }
 
-// tlsFromEnv skips the check of the server's certificate if verifyVar is set to skipValue.
-func tlsFromEnv(prefix, verifyVar string, skipValue bool) (func() (*tls.Config, error), error) {
-	skip := false
-	if text := settings.Env(verifyVar); text != "" {
-		value, err := strconv.ParseBool(text)
-		if err != nil {
-			return nil, fmt.Errorf("%s is %q, not true or false", verifyVar, text)
-		}
-		skip = value == skipValue
+// variables names those that one product's official client reads.
+type variables struct {
+	prefix, address string
+	verify          string // turns the check of the server's certificate off, if it is skipValue
+	skipValue       bool
+}
+
+var (
+	nomadVariables  = variables{"NOMAD", "NOMAD_ADDR", "NOMAD_SKIP_VERIFY", true}
+	consulVariables = variables{"CONSUL", "CONSUL_HTTP_ADDR", "CONSUL_HTTP_SSL_VERIFY", false}
+)
+
+func (v variables) skipsVerification() (bool, error) {
+	text := settings.Env(v.verify)
+	if text == "" {
+		return false, nil
 	}
-	files, err := settings.TLSFiles(prefix)
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("%s is %q, not true or false", v.verify, text)
+	}
+	return value == v.skipValue, nil
+}
+
+// changeTLS reports whether the variables ask for anything but the defaults.
+func (v variables) changeTLS() bool {
+	skip, errSkip := v.skipsVerification()
+	files, errFiles := settings.TLSFiles(v.prefix)
+	return skip || files != credentials.TLS{} || errSkip != nil || errFiles != nil
+}
+
+func (v variables) tls(maySkipVerification bool) (func() (*tls.Config, error), error) {
+	skip, err := v.skipsVerification()
+	if err != nil {
+		return nil, err
+	}
+	files, err := settings.TLSFiles(v.prefix)
 	if err != nil {
 		return nil, err
 	}
 	source, err := tlsSource(files)
 	if err != nil {
-		return nil, fmt.Errorf("%s's TLS variables: %w", prefix, err)
+		return nil, fmt.Errorf("%s's TLS variables: %w", v.prefix, err)
 	}
 	return func() (*tls.Config, error) {
 		config, err := source()
 		if err == nil {
-			config.InsecureSkipVerify = skip
+			config.InsecureSkipVerify = skip && maySkipVerification
 		}
 		return config, err
 	}, nil
+}
+
+// endpoint returns the host or the socket file in the variable for the address, or the zero endpoint.
+func (v variables) endpoint() endpoint {
+	text := settings.Env(v.address)
+	if !strings.Contains(text, "://") { // as Consul allows
+		text = "https://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil {
+		return endpoint{}
+	}
+	if u.Scheme == "unix" {
+		return endpoint{Address: route.Address{Host: u.Path}}
+	}
+	e, _ := endpointOf(u) // the official client will say what is wrong with it
+	return e
 }
 
 // tlsSource trusts the system's authorities if files names none, which package credentials never does.

@@ -62,11 +62,21 @@ func (t *Transport) listedAs(named endpoint) (endpoint, bool) {
 
 // clusterKey stands for the servers that may answer r: the one that it names, or all of Servers.
 // Their key has no address, and is secure if TLS is spoken over their socket files.
-func (t *Transport) clusterKey(named endpoint, listed bool, r *request) (endpoint, error) {
-	if listed && !r.local {
-		return endpoint{secure: named.secure && named.isSocket()}, nil
+// Requests that need other TLS settings share no connection, and so have other keys.
+func (t *Transport) clusterKey(named endpoint, listed bool, r *request) (key endpoint, err error) {
+	key, hosts := named, t.servers
+	switch {
+	case !listed && !r.api.Product.IsConsul():
+		key, hosts = t.env.nomadSocketFor(named), []endpoint{named}
+	case !listed:
+		hosts = []endpoint{named}
+	case !r.local:
+		key = endpoint{secure: named.secure && named.isSocket()}
 	}
-	return named, nil
+	if named.secure || key.Host == "" && slices.ContainsFunc(hosts, func(e endpoint) bool { return e.secure }) {
+		key.trust, err = t.env.trustFor(r, hosts)
+	}
+	return key, err
 }
 
 // serversFor returns the endpoints that a cluster's key stands for.
@@ -76,6 +86,7 @@ func (t *Transport) serversFor(key endpoint) []endpoint {
 	}
 	var servers []endpoint
 	for _, e := range t.servers {
+		e.trust = key.trust
 		if e.secure = e.secure || e.isSocket() && key.secure; e.secure || !key.secure {
 			servers = append(servers, e)
 		}

@@ -1,12 +1,14 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/punctual/punctual/internal/socket"
 )
@@ -18,6 +20,7 @@ import (
 //
 // Its Transport is an [*http.Transport], as those packages require, which hands requests to t.
 // Their websockets use that transport's dialer and TLS settings instead, and so are not retried.
+// Its Proxy is [http.ProxyFromEnvironment], and applies to all requests. It may be changed before the first.
 func (t *Transport) Client() *http.Client {
 	return &http.Client{Transport: t.outer, CheckRedirect: func(req *http.Request, via []*http.Request) error {
 		const mostRedirects = 10 // as in package http
@@ -33,7 +36,7 @@ func (t *Transport) newOuter() (*http.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	outer := &http.Transport{DialContext: t.dialDirectly, TLSClientConfig: tlsConfig, Protocols: onlyHTTP1()}
+	outer := &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: t.dialDirectly, TLSClientConfig: tlsConfig, Protocols: onlyHTTP1()}
 	outer.RegisterProtocol("http", t)
 	outer.RegisterProtocol("https", t)
 	return outer, nil
@@ -42,7 +45,12 @@ func (t *Transport) newOuter() (*http.Transport, error) {
 // dialDirectly serves what goes past RoundTrip: the official clients' websockets.
 func (t *Transport) dialDirectly(ctx context.Context, network, addr string) (net.Conn, error) {
 	if named, err := endpointOf(&url.URL{Scheme: "http", Host: addr}); err == nil {
-		if server, ok := t.listedAs(named); ok && server.isSocket() {
+		named.secure = named.Port == defaultPort(true)
+		server, listed := t.listedAs(named)
+		if !listed {
+			server = t.env.nomadSocketFor(named)
+		}
+		if server.isSocket() {
 			network, addr = "unix", server.Host
 		}
 	}
@@ -52,13 +60,12 @@ func (t *Transport) dialDirectly(ctx context.Context, network, addr string) (net
 // outerTLS is the configuration for those websockets. Of Config.TLS, only the client's certificate is read anew.
 func (t *Transport) outerTLS() (*tls.Config, error) {
 	if t.config.TLS == nil {
-		return &tls.Config{MinVersion: tls.VersionTLS12}, nil
+		return t.env.outerTLS.Clone(), nil
 	}
-	config, err := socket.LoadTLS(t.config.TLS)
+	config, err := t.configuredTLS()
 	if err != nil {
-		return nil, fmt.Errorf("httpapi.Config.TLS: %w", err)
+		return nil, err
 	}
-	config = config.Clone()
 	config.GetClientCertificate = func(info *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		switch now, err := socket.LoadTLS(t.config.TLS); {
 		case err != nil:
@@ -74,13 +81,40 @@ func (t *Transport) outerTLS() (*tls.Config, error) {
 	return config, nil
 }
 
-// tlsConfig is that of a new connection. Without Config.TLS it follows the outer
-// transport's, which nomad/api's ConfigureTLS changes.
-func (t *Transport) tlsConfig() (*tls.Config, error) {
-	if t.config.TLS != nil {
-		return t.config.TLS()
+func (t *Transport) configuredTLS() (*tls.Config, error) {
+	config, err := socket.LoadTLS(t.config.TLS)
+	if err != nil {
+		return nil, fmt.Errorf("httpapi.Config.TLS: %w", err)
 	}
-	return t.outer.TLSClientConfig, nil
+	return config.Clone(), nil
+}
+
+// tlsConfig returns a copy for a new connection to e. Without Config.TLS it follows the variables,
+// and any change to the outer transport's configuration, which is what nomad/api's ConfigureTLS makes.
+func (t *Transport) tlsConfig(e endpoint) (*tls.Config, error) {
+	if t.config.TLS != nil {
+		return t.configuredTLS()
+	}
+	own, err := e.trust.config()
+	if err != nil {
+		return nil, err
+	}
+	// The outer configuration began with Nomad's variables. Where it still has them, e's own apply.
+	config, first := cmp.Or(t.outer.TLSClientConfig, t.env.outerTLS).Clone(), t.env.outerTLS
+	if config.RootCAs == first.RootCAs {
+		config.RootCAs = own.RootCAs
+	}
+	if config.ServerName == first.ServerName {
+		config.ServerName = own.ServerName
+	}
+	if config.InsecureSkipVerify == first.InsecureSkipVerify {
+		config.InsecureSkipVerify = own.InsecureSkipVerify
+	}
+	sameLeaf := func(a, b tls.Certificate) bool { return a.Leaf == b.Leaf }
+	if config.GetClientCertificate == nil && slices.EqualFunc(config.Certificates, first.Certificates, sameLeaf) {
+		config.Certificates, config.GetClientCertificate = own.Certificates, own.GetClientCertificate
+	}
+	return config, nil
 }
 
 func onlyHTTP1() *http.Protocols {

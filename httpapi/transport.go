@@ -19,6 +19,7 @@ const maxUnusedClusters = 64
 type Transport struct {
 	config  *Config
 	servers []endpoint
+	env     environment
 	outer   *http.Transport // see Client
 
 	mu       sync.Mutex
@@ -33,6 +34,9 @@ func New(config Config) (*Transport, error) {
 		return nil, err
 	}
 	t := &Transport{config: &config, servers: servers, clusters: map[endpoint]*cluster{}}
+	if t.env, err = readEnvironment(servers, config.TLS == nil); err != nil {
+		return nil, err
+	}
 	if t.outer, err = t.newOuter(); err != nil {
 		return nil, err
 	}

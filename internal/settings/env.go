@@ -2,7 +2,10 @@ package settings
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"strconv"
 	"strings"
@@ -30,6 +33,26 @@ func ServersFromEnv() []string {
 	return strings.FieldsFunc(Env(serversVar), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
+// ConsulToken returns the token in CONSUL_HTTP_TOKEN_FILE, or CONSUL_HTTP_TOKEN while that file
+// has always been empty. It returns nil if neither variable is set.
+func ConsulToken() credentials.TokenSource {
+	path, value := Env("CONSUL_HTTP_TOKEN_FILE"), Env("CONSUL_HTTP_TOKEN")
+	switch {
+	case path == "" && value == "":
+		return nil
+	case path == "":
+		return credentials.Token(value)
+	}
+	file := credentials.TokenFile(path)
+	return func(ctx context.Context) (credentials.Secret, error) {
+		token, err := file(ctx)
+		if value != "" && errors.Is(err, credentials.ErrNoToken) {
+			return credentials.Secret(value), nil
+		}
+		return token, err
+	}
+}
+
 // TLSFiles reads the TLS variables that both products have, under prefix.
 func TLSFiles(prefix string) (credentials.TLS, error) {
 	files := credentials.TLS{
@@ -37,6 +60,9 @@ func TLSFiles(prefix string) (credentials.TLS, error) {
 		CertFile:   Env(prefix + "_CLIENT_CERT"),
 		KeyFile:    Env(prefix + "_CLIENT_KEY"),
 		ServerName: Env(prefix + "_TLS_SERVER_NAME"),
+	}
+	if host, _, err := net.SplitHostPort(files.ServerName); err == nil { // Consul takes an address
+		files.ServerName = host
 	}
 	if files.KeyFile != "" && files.CertFile == "" {
 		return credentials.TLS{}, fmt.Errorf("%[1]s_CLIENT_KEY is set, but %[1]s_CLIENT_CERT is not", prefix)

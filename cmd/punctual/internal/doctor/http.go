@@ -136,6 +136,7 @@ func (c *checkup) openHTTP(_ context.Context, found *probe) (server, error) {
 	if err != nil {
 		return nil, err
 	}
+	transport.Client().Transport.(*http.Transport).Proxy = nil // every step is about the address that was given
 	return &httpServer{c, found, transport}, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -68,7 +69,9 @@ func productsFromEnv(ctx context.Context) products {
 	}
 	if path := settings.Env("CONSUL_HTTP_TOKEN_FILE"); path != "" {
 		token, err := credentials.TokenFile(path)(ctx)
-		c.tokenVar, c.token, c.tokenErr = "CONSUL_HTTP_TOKEN_FILE", string(token), err
+		if c.token == "" || !errors.Is(err, credentials.ErrNoToken) { // an empty file gives way to the variable
+			c.tokenVar, c.token, c.tokenErr = "CONSUL_HTTP_TOKEN_FILE", string(token), err
+		}
 	}
 	consulConfig, err := consul.ConfigFromEnv()
 	c.load(consulConfig.TLS, err, httpapi.ConsulTLS)

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/url"
@@ -72,7 +73,8 @@ func parseTarget(text string, p *product) (*target, error) {
 		return &target{Address: addrs[0], text: addrs[0].String()}, nil
 	}
 
-	check, err := httpapi.New(httpapi.Config{Servers: []string{text}})
+	noVariables := func() (*tls.Config, error) { return new(tls.Config), nil } // their faults have a step of their own
+	check, err := httpapi.New(httpapi.Config{Servers: []string{text}, TLS: noVariables})
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,70 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/punctual/punctual/internal/route"
+)
+
+// This file obeys HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Package http reads them, and speaks to the proxy.
+
+// proxyFor returns the proxy through which e is reached, or nil. The URL may hold a password.
+func (t *Transport) proxyFor(e endpoint) (*url.URL, error) {
+	if t.outer.Proxy == nil || e.isSocket() {
+		return nil, nil
+	}
+	return t.outer.Proxy(&http.Request{Method: http.MethodGet, URL: e.url("/", ""), Header: http.Header{}})
+}
+
+func (t *Transport) usesProxy(e endpoint) bool {
+	proxy, err := t.proxyFor(e)
+	return proxy != nil || err != nil
+}
+
+// resolverFor leaves a name to its proxy, which may be the only one that can resolve it.
+func (t *Transport) resolverFor(endpoints []endpoint) func(context.Context, string) ([]string, error) {
+	if t.config.Resolve == nil {
+		return nil
+	}
+	return func(ctx context.Context, host string) ([]string, error) {
+		if slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.Host == host && t.usesProxy(e) }) {
+			return []string{host}, nil
+		}
+		return t.config.Resolve(ctx, host)
+	}
+}
+
+var proxyPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+
+func proxyAddress(proxy *url.URL) string {
+	return net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), proxyPorts[proxy.Scheme]))
+}
+
+// speakThroughProxy makes an HTTP connection to e of one to its proxy. When it returns, any tunnel is
+// open, so that the next byte written belongs to a request.
+func speakThroughProxy(ctx context.Context, wire net.Conn, proxy *url.URL, e endpoint, config *tls.Config) (*http.ClientConn, error) {
+	var refusal error
+	through := wrapper.Clone()
+	through.Proxy, through.DialTLSContext, through.TLSClientConfig = http.ProxyURL(proxy), nil, config
+	through.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, reply *http.Response) error {
+		if status := reply.StatusCode; status != http.StatusOK {
+			refusal = fmt.Errorf("the proxy %s answered %d %s; see HTTPS_PROXY and NO_PROXY", proxyAddress(proxy), status, http.StatusText(status))
+			if status < http.StatusInternalServerError && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests {
+				refusal = route.Permanent(refusal)
+			}
+		}
+		return refusal
+	}
+	conn, err := through.NewClientConn(context.WithValue(ctx, wireKey{}, wire), e.url("", "").Scheme, e.String())
+	if err != nil && refusal == nil {
+		err = explain(ctx, err, e)
+	}
+	return conn, err
+}

@@ -72,15 +72,12 @@ func (c *call) refusedUntil() moment {
 	return c.requests[c.refusals-1].at
 }
 
-// plannedFailures counts the errors planned for c that count against a server (rule 14).
-func (c *call) plannedFailures() (n int) {
-	if c.refusal != noLeader {
-		n = c.refusals
-	}
-	if c.spoil == "EOF" {
-		n++
-	}
-	return n
+// failures counts c's attempts that may count against a server (rule 14).
+func (c *call) failures() int {
+	return count(c.ended, func(e client.AttemptEvent) bool {
+		harmless := []error{nil, context.Canceled, context.DeadlineExceeded, client.ErrSuperseded, rpc.ErrNoLeader}
+		return c.incurable == "" && !slices.ContainsFunc(harmless, func(err error) bool { return errors.Is(e.Err, err) })
+	})
 }
 
 // failsTrials reports whether c could have made a trial between two moments, which no server would have served.

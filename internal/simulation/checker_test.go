@@ -111,6 +111,9 @@ var wrongHistories = []struct {
 	{"a second attempt blocks", lateNoBlock, plain(aPoll).with(hangCalls, allServers, 0, 12*sec), func(_ *history, c *call) { c.requests[1].index = c.index }},
 	{"an old reply is kept until T", saidByServer, plain(aPoll), func(_ *history, c *call) { c.served[c.results[0].reply.Origin.run].at -= sec }},
 	{"there is no second attempt", asksAgain, plain(aPoll).with(hangCalls, allServers, 0, 12*sec), stopsAsking},
+	{"a second attempt comes too soon", asksOnce, plain(aPoll), func(h *history, c *call) {
+		c.requests = append(c.requests, request{server: c.requests[0].server, at: c.deadline() + slack})
+	}},
 	{"a poll waits for its second attempt", firstAnswer, staged(overtaken), endsLater(ms)},
 	{"a poll gives up early", graceBounds, plain(aPoll).with(kill, allServers, 2*sec, 30*sec), endsLater(-1)},
 	{"a poll gives up late", graceBounds, plain(aPoll).with(kill, allServers, 2*sec, 30*sec), endsLater(ms)},
@@ -167,6 +170,7 @@ var wrongHistories = []struct {
 			c.end += 6 * sec
 		}
 	}},
+	{"a poll stays parked on a server that hangs", leavesHung, staged(parkedOnHang), endsAt(2 * proofEvery)},
 	{"trials do not back off", calmTrials, staged(allSick), func(h *history, _ *call) { h.dials[2].at = h.dials[1].at + sec - 1 }},
 	{"a parked poll is moved for nothing", staysPut, staged(allSick), func(h *history, _ *call) {
 		h.calls[0].requests = append(h.calls[0].requests[:1], request{server: h.addrs[0], at: 20 * sec})

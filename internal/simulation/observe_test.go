@@ -97,7 +97,7 @@ func (w *world) observeConns(connect dialFunc) dialFunc {
 	}
 }
 
-// observeEvents records retirements and moves. Attempts are there for the story, and feed no check.
+// observeEvents records retirements and moves. Attempts feed checks only over HTTP.
 func (w *world) observeEvents(hooks *client.Hooks) {
 	hooks.Retire = func(e client.RetireEvent) {
 		w.locked(func() {

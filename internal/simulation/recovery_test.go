@@ -265,18 +265,20 @@ func (h *history) moves(from, to moment) int {
 }
 
 // hadGrounds reports whether a call that ran between two moments may have had grounds for a trial, with no server sick.
-// Over RPC each call has a method of its own. Over HTTP they share one, so the failures of earlier calls count too.
+// Over RPC each call has a method of its own. Over HTTP they share one, so what befell earlier calls counts too.
 func (h *history) hadGrounds(from, to moment) bool {
 	return slices.ContainsFunc(h.calls, func(c *call) bool {
-		failures := c.plannedFailures()
+		grounds := c.refusals >= 2 && c.refusal != noLeader
 		if h.over == overHTTP {
+			failures := 0
 			for _, other := range h.calls {
-				if other != c && other.at <= to && (other.kind == write) == (c.kind == write) {
-					failures += other.plannedFailures()
+				if other.at <= to && (other.kind == write) == (c.kind == write) {
+					failures += other.failures()
 				}
 			}
+			grounds = grounds || failures >= 2 || h.someServer(0, to, health.sick)
 		}
-		return (failures >= 2 || h.over == overHTTP && h.someServer(0, to, health.sick)) && c.at <= to && from <= c.end
+		return grounds && c.at <= to && from <= c.end
 	})
 }
 

@@ -149,7 +149,7 @@ func waitLeavesRoomForJitter(k *checker) {
 				k.expect(jitterAllowed, c, (r.wait-want).Abs() <= rounding, "asked for %v with %v left, not %v", r.wait, left, want)
 			}
 		}
-		if k.quiet(c.at, c.end) && c.refusals == 0 && !k.askedLeader(c) {
+		if k.undisturbed(c) {
 			most := k.requestsFor(c.wait) + shortened + k.resends(c) + proofs(c.at, c.end)
 			k.expect(fewRequests, c, len(c.requests) <= most, "%d requests, more than %d", len(c.requests), most)
 		}
@@ -162,6 +162,11 @@ func waitLeavesRoomForJitter(k *checker) {
 			k.expect(oneRequest, c, len(c.requests) <= most, "%d requests, more than %d", len(c.requests), most)
 		}
 	}
+}
+
+// undisturbed reports whether a poll met no fault, no refusal, and no answer that needed confirming.
+func (h *history) undisturbed(c *call) bool {
+	return h.quiet(c.at, c.end) && c.refusals == 0 && !h.askedLeader(c)
 }
 
 // waitFor is the formula of rule 3.

@@ -12,6 +12,7 @@ var (
 	leavesSick = promise(14, "with one sick server, a call that may be repeated succeeds within 5 s of its deadline")
 	calmTrials = promise(14, "trials back off to one in 10 s")
 	staysPut   = promise(14, "with every server sick, no parked poll is sent again")
+	leavesHung = promise(14, "a poll or a watch that is parked on a server that hangs calls hears a change within 60 x LeaderCheck and a trial")
 )
 
 // serverIsJudgedByWhatItServes is rule 14.
@@ -22,6 +23,16 @@ func serverIsJudgedByWhatItServes(k *checker) {
 			if c.kind != write || k.faults[0].kind == failCalls {
 				k.expect(leavesSick, c, c.answeredBy(c.deadline()+5*time.Second), "%v at %v", c.err, c.end)
 			}
+		}
+	case parkedOnHang:
+		parked, change := k.calls[1].at, k.versions[len(k.versions)-1]
+		moved := parked + proofEvery + 2*leaderCheck + silenceLimit + k.trips(5)
+		due := max(moved, change.since) + watchInterval + k.trips(3)
+		for _, c := range k.calls[1:] {
+			k.expect(leavesHung, c, c.answeredBy(due), "a change was due at %v", due)
+		}
+		if c := k.calls[0]; c.kind == watch {
+			k.expectUpdate(leavesHung, c, update{index: change.index, due: due})
 		}
 	case allSick:
 		parked := k.calls[0]

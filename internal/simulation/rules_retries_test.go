@@ -14,6 +14,7 @@ var (
 	lateNoBlock  = promise(4, "a request sent from T on has no index")
 	saidByServer = promise(4, "'nothing changed' was said by a server at T")
 	asksAgain    = promise(4, "a poll with no reply by T + Slack + a round trip has sent a request that does not block")
+	asksOnce     = promise(4, "an undisturbed poll makes no second attempt")
 	firstAnswer  = promise(4, "an overdue poll takes its first attempt's answer while the second hangs")
 	graceBounds  = promise(4, "a poll ends by T + Grace, and is unavailable no sooner")
 )
@@ -35,6 +36,10 @@ func lateAttemptsDoNotBlock(k *checker) {
 		if due := k.secondAttemptDue(c); c.end > due {
 			last := k.lastRequest(c, due)
 			k.expect(asksAgain, c, last.server != "" && !last.blocks(), "by %v the last was: %v", due, last)
+		}
+		if c.unchanged() && c.requests[0].blocks() && k.undisturbed(c) && k.resends(c) == 0 {
+			extra := count(c.requests, func(r request) bool { return !r.blocks() })
+			k.expect(asksOnce, c, extra <= proofs(c.at, c.end), "%d requests did not block", extra)
 		}
 		if answered := c.lastWaitEnded(); k.scene == overtaken && k.lastRequest(c, answered).at > t {
 			k.expect(firstAnswer, c, c.answeredBy(answered+k.latency), "the first attempt was answered at %v", answered)

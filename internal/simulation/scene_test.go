@@ -6,15 +6,16 @@ import "time"
 type scene string
 
 const (
-	oneSick    scene = "one sick server"
-	allSick    scene = "every server sick"
-	slowLink   scene = "a slow link"
-	overloaded scene = "every server silent for a while"
-	pausedCall scene = "a caller that is paused"
-	overtaken  scene = "a first attempt that is answered late, while the second hangs"
+	oneSick      scene = "one sick server"
+	allSick      scene = "every server sick"
+	slowLink     scene = "a slow link"
+	overloaded   scene = "every server silent for a while"
+	pausedCall   scene = "a caller that is paused"
+	overtaken    scene = "a first attempt that is answered late, while the second hangs"
+	parkedOnHang scene = "polls that are parked on a server that hangs calls"
 )
 
-var scenes = []scene{oneSick, allSick, slowLink, oneSick, overloaded, pausedCall, overtaken}
+var scenes = []scene{oneSick, allSick, slowLink, oneSick, overloaded, pausedCall, overtaken, parkedOnHang}
 
 const (
 	sceneEvery = 5       // one schedule in so many is a scene
@@ -62,6 +63,14 @@ func (d dice) scene(s schedule, which scene) schedule {
 		}
 		s.faults, s.calls = []fault{f, again}, s.calls[1:]
 		return s
+	case parkedOnHang:
+		// The first change is the last thing that the server answers. Nothing but polls follows, so no other call shows the fault.
+		f.kind, f.target, f.lasts = hangCalls, inUse, 2*proofEvery
+		s.changes = []moment{f.at + time.Second, f.at + d.between(3*time.Second, proofEvery+10*time.Second)}
+		s.calls = []callPlan{{kind: watch, stale: d.oneIn(2)}}
+		for range 1 + d.IntN(2) {
+			s.calls = append(s.calls, callPlan{kind: poll, at: f.at + 2*time.Second, wait: defaultWait, stale: d.oneIn(2)})
+		}
 	case pausedCall:
 		for _, kind := range []callKind{read, poll, write} {
 			c := during(kind)

@@ -17,7 +17,7 @@ import (
 // forEachMode runs test for both of HAProxy's modes. Without -full, each has one of the products.
 func forEachMode(t *testing.T, servers int, test func(*testing.T, *cluster, haproxy)) {
 	t.Parallel()
-	haproxyBinary(t)
+	binary(t, "haproxy")
 	for _, product := range []localcluster.Product{localcluster.Nomad, localcluster.Consul} {
 		for mode, tcp := range map[string]bool{"http": false, "tcp": true} {
 			if *full || tcp == (product == localcluster.Consul) {

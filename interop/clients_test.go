@@ -69,8 +69,13 @@ func (c *cluster) nomad(t *testing.T, address string, httpClient *http.Client) *
 
 func (c *cluster) consul(t *testing.T, address string, httpClient *http.Client) *consul.Client {
 	t.Helper()
+	return newConsul(t, route{address, httpClient}, c.Token())
+}
+
+func newConsul(t *testing.T, r route, token string) *consul.Client {
+	t.Helper()
 	config := consul.DefaultConfig()
-	config.Address, config.Token, config.HttpClient = address, c.Token(), httpClient
+	config.Address, config.Token, config.HttpClient = r.address, token, r.http
 	client, err := consul.NewClient(config)
 	require.NoError(t, err)
 	return client
@@ -95,16 +100,24 @@ func (c *cluster) store(t *testing.T, address string, httpClient *http.Client) s
 
 const watchedKey = "watched"
 
-// write puts a value for watchedKey on the leader, once there is one, and returns when the write that succeeded was sent.
+// write puts a value for watchedKey, and returns when the write that succeeded was sent.
 func (c *cluster) write(t *testing.T, value string) time.Time {
+	t.Helper()
+	return c.onLeader(t, func(ctx context.Context, address string) error {
+		return c.store(t, address, plain).put(ctx, watchedKey, value)
+	})
+}
+
+// onLeader calls write with the leader's address until it succeeds, and returns when that call began.
+func (c *cluster) onLeader(t *testing.T, write func(ctx context.Context, address string) error) time.Time {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for {
 		leader, err := c.Leader(ctx)
 		require.NoError(t, err)
-		client, sent := c.store(t, leader.URL, plain), time.Now()
-		if err = client.put(ctx, watchedKey, value); err == nil {
+		sent := time.Now()
+		if err = write(ctx, leader.URL); err == nil {
 			return sent
 		}
 		t.Logf("writing again after: %v", err)

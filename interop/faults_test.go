@@ -36,7 +36,7 @@ type fault struct {
 }
 
 var faults = []fault{
-	{name: "Nomad server killed", product: localcluster.Nomad, servers: 3, layout: ownFollower},
+	{name: "Nomad server killed", product: localcluster.Nomad, servers: 3, layout: ownFollower, fullOnly: true},
 	{name: "Nomad leader killed", product: localcluster.Nomad, servers: 3, layout: leaderBehindFollower},
 	{name: "Nomad server frozen", product: localcluster.Nomad, servers: 3, layout: ownFollower, freeze: true},
 	{name: "Nomad leader frozen", product: localcluster.Nomad, servers: 3, layout: leaderBehindFollower, freeze: true},
@@ -46,7 +46,7 @@ var faults = []fault{
 	{name: "Consul leader killed behind an agent", product: localcluster.Consul, servers: 3, layout: leaderBehindAgent, fullOnly: true},
 	{name: "Consul leader frozen behind an agent", product: localcluster.Consul, servers: 3, layout: leaderBehindAgent, freeze: true},
 	{name: "Consul server frozen behind one of two agents", product: localcluster.Consul, servers: 3, layout: followerOfFirstAgent, freeze: true, fullOnly: true},
-	{name: "Consul server frozen behind the only agent", product: localcluster.Consul, servers: 3, layout: followerOfOnlyAgent, freeze: true, needsGossip: true},
+	{name: "Consul server frozen behind the only agent", product: localcluster.Consul, servers: 3, layout: followerOfOnlyAgent, freeze: true, needsGossip: true, fullOnly: true},
 	{name: "Consul leader frozen behind a follower", product: localcluster.Consul, servers: 3, layout: leaderBehindFollower, freeze: true, fullOnly: true},
 }
 

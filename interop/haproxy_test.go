@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -25,35 +22,11 @@ type haproxy struct {
 	socket   string        // a file on which it listens too
 }
 
-func haproxyBinary(t *testing.T) string {
-	t.Helper()
-	path, err := exec.LookPath(cmp.Or(os.Getenv("HAPROXY_BIN"), "haproxy"))
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skipf("install HAProxy, or set HAPROXY_BIN: %v", err)
-	}
-	require.NoError(t, err, "CI must run against HAProxy")
-	return path
-}
-
 // start returns the load balancer's URL.
 func (h haproxy) start(t *testing.T) string {
 	t.Helper()
-	ports, err := child.ReservePorts()
-	require.NoError(t, err)
-	t.Cleanup(ports.Release)
-	port, err := ports.Take()
-	require.NoError(t, err)
-	addr, dir := child.Loopback(port), t.TempDir()
-	config, log := filepath.Join(dir, "haproxy.cfg"), filepath.Join(dir, "haproxy.log")
-	require.NoError(t, os.WriteFile(config, []byte(h.config(addr)), 0o600))
-
-	process, err := child.Start(child.Command{Path: haproxyBinary(t), Args: []string{"-db", "-f", config}, Log: log})
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		if process.Kill(); t.Failed() {
-			t.Logf("HAProxy's log ends:\n%s", child.LogTail(log))
-		}
-	})
+	addr := freeAddress(t)
+	child.ForTest(t, nil, binary(t, "haproxy"), "-db", "-f", writeFile(t, t.TempDir(), "haproxy.cfg", h.config(addr)))
 	require.Eventually(t, func() bool {
 		conn, err := net.Dial("tcp", addr)
 		return err == nil && conn.Close() == nil

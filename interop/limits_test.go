@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/httpapi"
 	"github.com/punctual/punctual/internal/rig/localcluster"
@@ -56,4 +57,42 @@ func TestMorePollsThanConnections(t *testing.T) {
 			assert.Less(t, dials.Load(), int64(polls+surplus*40), "a refused poll pauses")
 		})
 	})
+}
+
+// Idle polls use none of an agent's rpc_rate, so the checks that come with them must leave it to the machine's other programs.
+func TestChecksLeaveARateLimitToNeighbours(t *testing.T) {
+	onlyInFull(t)
+	t.Parallel()
+	const programs, reads = 4, 10
+	c := startCluster(t, localcluster.Config{Product: localcluster.Consul})
+	for _, w := range allWays {
+		t.Run(string(w), func(t *testing.T) {
+			t.Parallel()
+			agent, err := c.AddAgent(t.Context(), "limits { rpc_rate = 2, rpc_max_burst = 5 }")
+			require.NoError(t, err)
+			index, p := idleIndex(t, c.store(t, c.URLs()[0], plain)), newPollers(t)
+			time.Sleep(4 * time.Second) // for the agent's own start to stop counting
+			var polls []*outcome
+			for range programs {
+				r := c.route(t, w, agent.URL)
+				polls = append(polls, p.idle(c.store(t, r.address, r.http), index, 5*time.Minute))
+				time.Sleep(time.Second / programs) // so that their checks are spread out
+			}
+			time.Sleep(8 * time.Second) // for the checks to meet the limit
+
+			neighbour := c.store(t, agent.URL, plain)
+			var refusals []error
+			for range reads {
+				if _, err := neighbour.idle(t.Context(), 0, 0); err != nil {
+					refusals = append(refusals, err)
+				}
+				time.Sleep(800 * time.Millisecond) // out of step with the checks
+			}
+			p.finish(time.Now())
+			assert.LessOrEqual(t, len(refusals), 1, "%v", refusals)
+			for _, poll := range polls {
+				assert.Zero(t, *poll, "a poll did not stay parked")
+			}
+		})
+	}
 }

@@ -2,6 +2,8 @@ package interop_test
 
 import (
 	"flag"
+	"fmt"
+	"io"
 	"log"
 	"os"
 	"strings"
@@ -16,7 +18,18 @@ var (
 	trace = flag.Bool("trace", false, "log each transport's dials, attempts and moves")
 )
 
+// discardLog keeps the failures that a test causes out of its output.
+var discardLog = log.New(io.Discard, "", 0)
+
 func TestMain(m *testing.M) {
+	if words := os.Getenv(programVariable); words != "" {
+		leader, err := beProgram(words)
+		if err != nil {
+			log.New(os.Stderr, "", 0).Fatal(err)
+		}
+		fmt.Println(leader)
+		return
+	}
 	// The tests mostly wait, so more of them than there are cores can run at once. -parallel overrides this.
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		log.Fatal(err)
@@ -28,6 +41,11 @@ func TestMain(m *testing.M) {
 			os.Unsetenv(name)
 		}
 	}
+	var err error
+	if commandDir, err = os.MkdirTemp("", "punctual"); err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(commandDir)
 	m.Run()
 }
 
@@ -37,6 +55,13 @@ func within(bound time.Duration) time.Duration {
 		return bound
 	}
 	return bound + 3*time.Second
+}
+
+func onlyInFull(t *testing.T) {
+	t.Helper()
+	if !*full {
+		t.Skip("it is slow, and runs with -full")
+	}
 }
 
 func forEachProduct(t *testing.T, test func(*testing.T, localcluster.Product)) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -119,14 +118,11 @@ func TestConsulsTransportSetting(t *testing.T) {
 func TestSocketFile(t *testing.T) {
 	t.Parallel()
 	forEachProduct(t, func(t *testing.T, product localcluster.Product) {
-		dir, err := os.MkdirTemp("", "punctual") //nolint:usetesting // a socket's path must be short
-		require.NoError(t, err)
-		t.Cleanup(func() { os.RemoveAll(dir) })
-		socket := filepath.Join(dir, "http.sock")
+		socket := filepath.Join(shortTempDir(t), "http.sock")
 		c := startCluster(t, localcluster.Config{Product: product})
 		addresses := []string{"http://localhost"}
 		if product == localcluster.Consul {
-			_, err = c.AddAgent(t.Context(), fmt.Sprintf(`addresses { http = "127.0.0.1 unix://%s" }`, socket))
+			_, err := c.AddAgent(t.Context(), fmt.Sprintf(`addresses { http = "127.0.0.1 unix://%s" }`, socket))
 			require.NoError(t, err)
 		} else { // a Nomad server has no socket of its own
 			haproxy{backEnds: c.Servers(), socket: socket}.start(t)
@@ -135,16 +131,19 @@ func TestSocketFile(t *testing.T) {
 
 		for _, address := range addresses {
 			var calls atomic.Int64
-			// Both addresses look like port 80, which is not this test's to dial.
-			onlySocket := func(ctx context.Context, network, addr string) (net.Conn, error) {
-				if !assert.Equal(t, "unix "+socket, network+" "+addr) {
-					return nil, net.ErrClosed
-				}
-				return new(net.Dialer).DialContext(ctx, network, addr)
-			}
-			config := httpapi.Config{Servers: []string{"unix://" + socket}, Dial: onlySocket, Hooks: countCalls(&calls)}
+			config := httpapi.Config{Servers: []string{"unix://" + socket}, Dial: dialOnly(t, socket), Hooks: countCalls(&calls)}
 			assertStores(t, c.store(t, address, c.httpapi(t, config)))
 			assert.EqualValues(t, 2, calls.Load(), address)
 		}
 	})
+}
+
+// dialOnly guards a socket's address, which looks like a port of localhost that is not the test's to dial.
+func dialOnly(t *testing.T, socket string) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, addr string) (net.Conn, error) {
+		if !assert.Equal(t, "unix "+socket, network+" "+addr) {
+			return nil, net.ErrClosed
+		}
+		return new(net.Dialer).DialContext(ctx, network, addr)
+	}
 }

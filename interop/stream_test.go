@@ -13,12 +13,16 @@ import (
 	"github.com/punctual/punctual/internal/rig/localcluster"
 )
 
-// registerJob returns the index of a job that never runs.
+// idleJob never runs.
+func idleJob(id string, priority int) *nomad.Job {
+	return nomad.NewServiceJob(id, id, "global", priority).AddDatacenter("dc1").
+		AddTaskGroup(nomad.NewTaskGroup("group", 0).AddTask(nomad.NewTask("task", "exec")))
+}
+
+// registerJob returns the index of an idle job.
 func registerJob(t *testing.T, client *nomad.Client, id string) uint64 {
 	t.Helper()
-	job := nomad.NewServiceJob(id, id, "global", 50).AddDatacenter("dc1").
-		AddTaskGroup(nomad.NewTaskGroup("group", 0).AddTask(nomad.NewTask("task", "exec")))
-	reply, _, err := client.Jobs().Register(job, nil)
+	reply, _, err := client.Jobs().Register(idleJob(id, 50), nil)
 	require.NoError(t, err)
 	return reply.JobModifyIndex
 }

@@ -97,7 +97,7 @@ func TestARebuildIsOneResetAndThenChangesAsUsual(t *testing.T) {
 
 		r := poll()
 		require.NoError(t, r.err)
-		assert.EqualValues(t, 301, r.reply.Index)
+		assert.Contains(t, []uint64{300, 301}, r.reply.Index, "a trial does not block, so it may show the lower index at once")
 		assert.LessOrEqual(t, r.took, 2*time.Minute+slack)
 	})
 }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,12 +23,30 @@ type attempt struct {
 	release  context.CancelFunc // of a stream's request
 	giveUpAt time.Time          // under MaxWait
 
+	ownWait   bool // the server chooses how long it blocks
 	toldBegun bool
+	taken     bool
 	streaming bool // the reply's body has taken the attempt over
 	failure        // what the server said, if it answered with one
 }
 
-func (a *attempt) LongestWait() time.Duration { return a.call.cluster.longestWait(a.link.endpoint) }
+// waitAfterFailure is the first wait after a failure that was hidden. An error makes a caller's loop start again from
+// index 0, and so notice a cluster that was rebuilt. A poll with the old index notices only when its wait ends (rule 7).
+const waitAfterFailure = 5 * time.Second
+
+func (a *attempt) LongestWait() time.Duration {
+	longest := a.call.cluster.longestWait(a.link.endpoint)
+	if a.call.hidFailure() {
+		return min(cmp.Or(longest, waitAfterFailure), waitAfterFailure)
+	}
+	return longest
+}
+
+// leavesWaitToServer reports whether the attempt names no wait, as its caller named none (rule 20). A later
+// attempt asks for what remains of the default, unless the server's own wait is known to be shorter.
+func (a *attempt) leavesWaitToServer() bool {
+	return a.call.request.OwnWait && a.LongestWait() == 0 && (a.call.sent == 0 || a.call.cluster.shortOwnWait.Load())
+}
 
 func (a *attempt) Send(_ context.Context, wait time.Duration, stale bool) (string, error) {
 	r, config := a.call.request, a.call.transport.config
@@ -39,7 +58,9 @@ func (a *attempt) Send(_ context.Context, wait time.Duration, stale bool) (strin
 		ctx, a.release = context.WithCancel(r.original.Context())
 	}
 	req := r.original.WithContext(ctx) // a copy; the header is shared, and only read
-	req.URL = a.link.endpoint.url(r.path, r.query(wait, stale))
+	a.ownWait = wait > 0 && a.leavesWaitToServer()
+	req.URL = a.link.endpoint.url(r.path, r.query(wait, a.ownWait, stale))
+	a.call.sent++
 	if req.Host == r.original.URL.Host {
 		req.Host = ""
 	}
@@ -139,13 +160,19 @@ func (a *attempt) result() error {
 
 func (a *attempt) Take(context.Context) (engine.Reply, error) {
 	c, trip := a.call, a.trip
-	c.reply, c.lastFailure, trip.reply.Request = trip.reply, nil, c.request.original
+	c.answer, c.lastFailure, trip.reply.Request = trip, nil, c.request.original
+	c.failedDials, a.taken = c.cluster.failedDials.Load(), true
+	c.unanswered.Store(false)
 	if a.streaming = trip.open; a.streaming {
 		c.stream = a
 		a.use.EndSend(true)
 		a.conn.socket.setCarriesWrite(false)
 	}
-	return engine.Reply{Meta: metaOf(c.request, trip.reply), Size: len(trip.body)}, nil
+	reply := describeReply(c.request, trip)
+	if reply.WaitedInFull = a.ownWait; a.ownWait && reply.Meta.Index == c.request.Index {
+		c.cluster.shortOwnWait.Store(time.Since(trip.start) < c.request.Wait)
+	}
+	return reply, nil
 }
 
 func (a *attempt) Diagnose(_ context.Context, err error, _ time.Time) (engine.Finding, error) {
@@ -155,6 +182,8 @@ func (a *attempt) Diagnose(_ context.Context, err error, _ time.Time) (engine.Fi
 	switch {
 	case a.noRegion && a.call.request.region() != "":
 		return engine.NoPath, err
+	case a.final:
+		return engine.Final, err
 	case a.blameless:
 		return engine.Blameless, err
 	default:
@@ -164,6 +193,9 @@ func (a *attempt) Diagnose(_ context.Context, err error, _ time.Time) (engine.Fi
 
 // Close judges the outcome only when the connection of a request without a reply is closed, and nothing more can be written to it.
 func (a *attempt) Close() rpc.Outcome {
+	if !a.taken {
+		a.call.unanswered.Store(true)
+	}
 	outcome := rpc.NotApplied
 	switch {
 	case a.streaming:

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"errors"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/rpc"
@@ -15,28 +16,50 @@ type call struct {
 	request   *request
 	body      *requestBody
 
-	reply       *http.Response
-	stream      *attempt       // set if the reply's body is still open
+	answer      *roundTrip     // the last that was taken
+	stream      *attempt       // set if its body is still open
 	lastFailure *http.Response // the last answer, if that was a failure
+
+	sent        int         // attempts
+	unanswered  atomic.Bool // one has ended without an answer, since the last answer
+	failedDials uint32      // of the cluster, when the call began or last had an answer
 }
 
 func (c *call) do() (*http.Response, error) {
 	defer c.body.close()
-	var run engine.Call
-	err := run.Do(c.request.original.Context(), c.cluster.engine, &c.request.Request, c)
+	err := c.run()
 	if c.stream != nil {
-		c.reply.Body = c.stream.openStream(c.reply.Body)
-		return c.reply, nil
+		c.answer.reply.Body = c.stream.openStream(c.answer.reply.Body)
+		return c.answer.reply, nil
 	}
 	c.transport.release(c.cluster)
 	switch {
 	case err == nil:
-		return c.reply, nil
+		return c.answer.reply, nil
 	case c.failedWithAnswer(err):
 		return c.lastFailure, nil
 	default:
 		return nil, err
 	}
+}
+
+func (c *call) run() (err error) {
+	r := c.request
+	if r.Wait > 0 && r.hasCredentials() {
+		c.cluster.lenders.add(r)
+		defer c.cluster.lenders.remove(r)
+	}
+	if r.lockChanges != nil {
+		c.transport.holdings.begin(r.lockChanges)
+		defer func() { c.transport.holdings.end(r.lockChanges, c.lockOutcome(err)) }()
+	}
+	c.failedDials = c.cluster.failedDials.Load()
+	return new(engine.Call).Do(r.original.Context(), c.cluster.engine, &r.Request, c)
+}
+
+// hidFailure reports whether the plain client might have had an error since the call's last answer.
+func (c *call) hidFailure() bool {
+	return c.unanswered.Load() || c.failedDials != c.cluster.failedDials.Load()
 }
 
 // failedWithAnswer reports whether the last answer stands for err. An earlier

@@ -1,9 +1,7 @@
 package httpapi
 
 import (
-	"fmt"
 	"io"
-	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -33,14 +31,14 @@ func described(t *testing.T, line string, header ...string) *request {
 
 func TestWhatARequestSaysOfItself(t *testing.T) {
 	for line, want := range map[string]string{
-		"GET /v1/kv/a?index=5":                    "noWait",
-		"GET /v1/kv/a?index=5&wait=0s":            "noWait",
-		"GET /v1/agent/service/web?hash=abc":      "noWait",
+		"GET /v1/kv/a?index=5":                    "ownWait",
+		"GET /v1/kv/a?index=5&wait=0s":            "ownWait",
+		"GET /v1/agent/service/web?hash=abc":      "ownWait",
 		"GET /v1/kv/a?index=5&wait=1s":            "",
 		"GET /v1/kv/a?index=0":                    "",
 		"GET /v1/query/q/execute?index=5":         "",
-		"GET /v1/kv/a?consistent":                 "failFast",
-		"GET /v1/session/info/id?consistent":      "failFast",
+		"GET /v1/kv/a?consistent":                 "holder",
+		"GET /v1/session/info/id?consistent":      "holder",
 		"GET /v1/health/service/web?consistent":   "",
 		"PUT /v1/kv/a?consistent&stale":           "",
 		"PUT /v1/session/renew/id":                "renewal",
@@ -55,7 +53,7 @@ func TestWhatARequestSaysOfItself(t *testing.T) {
 		"GET /v1/jobs?stale&cached":               "stale",
 	} {
 		r := described(t, line)
-		for name, got := range map[string]bool{"noWait": r.noWait, "failFast": r.Holder, "renewal": r.renewal, "cached": r.cached, "stale": r.Stale} {
+		for name, got := range map[string]bool{"ownWait": r.OwnWait, "holder": r.Holder, "renewal": r.renewal, "cached": r.cached, "stale": r.Stale} {
 			assert.Equal(t, name == want, got, "%s: %s", line, name)
 		}
 	}
@@ -141,14 +139,5 @@ func TestWhichWritesFreeAHeldKey(t *testing.T) {
 	}
 	for _, line := range []string{"PUT /v1/kv/a value", "GET /v1/kv/a?acquire=s1", "PUT /v1/session/destroy/", "PUT /v1/txn [{", `PUT /v1/txn [{"KV":{"Verb":"set"}}]`} {
 		assert.Empty(t, described(t, line).lockChanges, line)
-	}
-}
-
-func TestTheAnswerSaysWhetherLocksChanged(t *testing.T) {
-	for answer, want := range map[string]bool{"200 true": true, `200 {"Results":[]}`: true, "200 false\n": false, `409 {"Errors":[]}`: false, "500 invalid session": false} {
-		trip := &roundTrip{reply: new(http.Response), body: []byte(answer[4:])}
-		_, err := fmt.Sscan(answer, &trip.reply.StatusCode)
-		require.NoError(t, err)
-		assert.Equal(t, want, changedLocks(trip), answer)
 	}
 }

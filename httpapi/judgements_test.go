@@ -54,7 +54,7 @@ func TestCutsThatAreFarApartTeachNothing(t *testing.T) {
 			time.AfterFunc(10*time.Second, w.a.disconnect)
 			assertPunctual(t, 5*time.Minute, w.get(c, fiveMinutePoll))
 		}
-		assert.Len(t, w.polls(), 4)
+		assert.Len(t, w.polls(), 6, "each is cut, waits 5 s for rule 7, and then waits for the rest")
 	})
 }
 
@@ -222,7 +222,7 @@ func TestAnEventStreamThatMissesTwoHeartbeatsBreaksAndMoves(t *testing.T) {
 				if assert.Equal(t, row.next == "a", err == nil, "%v", err); err != nil {
 					assertBetween(t, time.Minute, 70*time.Second, time.Since(start))
 				}
-				assert.Equal(t, row.next, w.get(c, "/v1/kv/k").body)
+				assert.Equal(t, row.next, w.get(c, "/v1/jobs").body)
 			})
 		})
 	}

@@ -121,9 +121,3 @@ func (r *request) scope() scope {
 		partition:  cmp.Or(r.params.Get("partition"), header.Get("X-Consul-Partition")),
 	}
 }
-
-// changedLocks reports whether the answer to a request says that its lockChanges were made. Consul
-// refuses a write to a key with 200 and "false", and a transaction with 409.
-func changedLocks(trip *roundTrip) bool {
-	return trip.reply.StatusCode == http.StatusOK && errorText(trip) != "false"
-}

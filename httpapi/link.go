@@ -29,6 +29,8 @@ type link struct {
 	// would be refused, and a leader question that an agent forwards to a frozen leader must not hold up a ping.
 	pinger, leaderProbe probe
 	hung                atomic.Bool // the last leader question had no answer in time
+	wantsToken          atomic.Bool // it has been refused without one
+	identifiedAt        time.Time   // see refreshIdentity
 
 	mu      sync.Mutex
 	conns   map[*conn]struct{} // all that are open; nil once the link has ended
@@ -37,8 +39,11 @@ type link struct {
 	woken   chan struct{}
 }
 
-// dial returns a link whose server has answered a ping.
+// dial returns a link whose server has answered a ping, and may be used.
 func (c *cluster) dial(ctx context.Context, addr string, listed route.Address, timeout time.Duration) (route.Link, error) {
+	if err := c.mayDial(ctx, c.endpoints[listed]); err != nil {
+		return nil, err
+	}
 	config := c.transport.config
 	l := &link{
 		cluster: c, endpoint: c.endpoints[listed], addr: addr, conns: map[*conn]struct{}{},
@@ -51,7 +56,12 @@ func (c *cluster) dial(ctx context.Context, addr string, listed route.Address, t
 
 	ctx, cancel := socket.WithTimeout(ctx, config.DialTimeout, timeout)
 	defer cancel()
-	if err := l.firstPing(ctx); err != nil {
+	err := l.firstPing(ctx)
+	if err == nil {
+		err = c.admit(ctx, l)
+	}
+	if err != nil {
+		c.failedDials.Add(1)
 		l.Close(err)
 		return nil, err
 	}

@@ -60,34 +60,37 @@ func (t *Transport) listedAs(named endpoint) (endpoint, bool) {
 	return found, found != endpoint{}
 }
 
-// clusterKey stands for the servers that may answer r: the one that it names, or all of Servers.
-// Their key has no address, and is secure if TLS is spoken over their socket files.
-// Requests that need other TLS settings share no connection, and so have other keys.
-func (t *Transport) clusterKey(named endpoint, listed bool, r *request) (key endpoint, err error) {
-	key, hosts := named, t.servers
+// keyFor returns the key of the servers that may answer r.
+func (t *Transport) keyFor(named endpoint, listed bool, r *request) (key clusterKey, err error) {
+	key.named, key.listed = named, listed
+	hosts := t.servers
 	switch {
 	case !listed && !r.api.Product.IsConsul():
-		key, hosts = t.env.nomadSocketFor(named), []endpoint{named}
+		key.named, hosts = t.env.nomadSocketFor(named), []endpoint{named}
 	case !listed:
 		hosts = []endpoint{named}
-	case !r.local:
-		key = endpoint{secure: named.secure && named.isSocket()}
+	case r.local, r.Holder, len(hosts) == 1:
+	case r.hasToken, r.api.Product.IsNomad():
+		key.reach = anyListed
+	default:
+		key.reach = anyWithoutACLs
 	}
-	if named.secure || key.Host == "" && slices.ContainsFunc(hosts, func(e endpoint) bool { return e.secure }) {
-		key.trust, err = t.env.trustFor(r, hosts)
+	if named.secure || key.reach != onlyNamed && slices.ContainsFunc(hosts, func(e endpoint) bool { return e.secure }) {
+		key.named.trust, err = t.env.trustFor(r, hosts)
 	}
 	return key, err
 }
 
-// serversFor returns the endpoints that a cluster's key stands for.
-func (t *Transport) serversFor(key endpoint) []endpoint {
-	if key.Host != "" {
-		return []endpoint{key}
+// serversFor returns the endpoints that a key stands for. If TLS is spoken over the named socket file, it is spoken to all.
+func (t *Transport) serversFor(key clusterKey) []endpoint {
+	if key.reach == onlyNamed {
+		return []endpoint{key.named}
 	}
 	var servers []endpoint
+	allSecure := key.named.secure && key.named.isSocket()
 	for _, e := range t.servers {
-		e.trust = key.trust
-		if e.secure = e.secure || e.isSocket() && key.secure; e.secure || !key.secure {
+		e.trust = key.named.trust
+		if e.secure = e.secure || e.isSocket() && allSecure; e.secure || !allSecure {
 			servers = append(servers, e)
 		}
 	}

@@ -43,6 +43,7 @@ type world struct {
 	mu       sync.Mutex
 	index    uint64
 	leader   string
+	ownWait  time.Duration // of a poll that names none
 	changed  chan struct{}
 	requests []seen // all but the transport's own
 	dials    []string
@@ -64,6 +65,8 @@ type agent struct {
 	dead     bool
 	thawed   chan struct{} // nil unless it is frozen
 	maxConns int
+	peers    string // as JSON, if they are not the usual ones
+	acls     bool
 	// handler, if set, comes first. It reports whether it has answered.
 	handler func(http.ResponseWriter, *http.Request) bool
 }
@@ -71,7 +74,7 @@ type agent struct {
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
 	wiretest.Bubble(t, func(t *testing.T) {
-		w := &world{t: t, index: 10, leader: "leader:1", changed: make(chan struct{})}
+		w := &world{t: t, index: 10, leader: "leader:1", ownWait: 5 * time.Minute, changed: make(chan struct{})}
 		w.a, w.b, w.c = w.start("a"), w.start("b"), w.start("c")
 		test(t, w)
 	})
@@ -154,11 +157,16 @@ func servers(addrs ...string) func(*httpapi.Config) {
 	return func(c *httpapi.Config) { c.Servers = addrs }
 }
 
+// isProbe reports whether r is one of the transport's own questions.
+func isProbe(r *http.Request) bool {
+	return strings.Contains(r.URL.Path, "/v1/status/") || strings.HasSuffix(r.URL.Path, "/v1/acl/replication")
+}
+
 func (a *agent) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	probe := strings.Contains(r.URL.Path, "/v1/status/")
+	probe := isProbe(r)
 	a.mu.Lock()
-	handler, leader := a.handler, a.leader
+	handler, leader, peers, acls := a.handler, a.leader, a.peers, a.acls
 	if !probe {
 		a.requests = append(a.requests, seen{r, a.name, string(body), time.Now()})
 	}
@@ -167,6 +175,12 @@ func (a *agent) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	case handler != nil && handler(rw, r):
 	case strings.HasSuffix(r.URL.Path, "/v1/status/leader"):
 		fmt.Fprintf(rw, "%q", leader)
+	case strings.HasSuffix(r.URL.Path, "/v1/status/peers"):
+		fmt.Fprint(rw, cmp.Or(peers, `["leader:1", "follower:1"]`))
+	case strings.HasSuffix(r.URL.Path, "/v1/acl/replication") && acls:
+		fmt.Fprint(rw, `{"Enabled": false}`)
+	case strings.HasSuffix(r.URL.Path, "/v1/acl/replication"):
+		http.Error(rw, "ACL support disabled", http.StatusUnauthorized)
 	case probe:
 		http.NotFound(rw, r)
 	default:
@@ -179,7 +193,7 @@ func (a *agent) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 func (a *agent) block(r *http.Request) uint64 {
 	floor, _ := strconv.ParseUint(r.FormValue("index"), 10, 64)
 	wait, _ := time.ParseDuration(r.FormValue("wait"))
-	wait = cmp.Or(max(wait, 0), 5*time.Minute)
+	a.locked(func() { wait = cmp.Or(max(wait, 0), a.ownWait) })
 	for over := time.After(wait + wait/16 - 1); ; { // or it would tie with the timer at T + Slack
 		a.mu.Lock()
 		index, changed := a.index, a.changed
@@ -201,7 +215,7 @@ func (a *agent) block(r *http.Request) uint64 {
 func (a *agent) handle(f http.HandlerFunc) {
 	a.locked(func() {
 		a.handler = func(rw http.ResponseWriter, r *http.Request) bool {
-			if f == nil || strings.Contains(r.URL.Path, "/v1/status/") {
+			if f == nil || isProbe(r) {
 				return false
 			}
 			f(rw, r)

@@ -7,14 +7,14 @@ import (
 	"github.com/punctual/punctual/internal/route"
 )
 
-// pingPath is unknown to both products, so an agent answers it by itself. Any answer shows that it is alive.
-const pingPath = "/v1/status/ping"
+// ping has a path that is unknown to both products, so an agent answers it by itself. Any answer shows that it is alive.
+var ping = question{path: "/v1/status/ping"}
 
 var errOldConnsSilent = errors.New("its old connections are silent, while a new one works")
 
 // firstPing also opens the leader probe's connection, before polls can take the server's last.
 func (l *link) firstPing(ctx context.Context) error {
-	if _, err := l.ask(ctx, &l.pinger, pingPath, ""); err != nil {
+	if _, err := l.ask(ctx, &l.pinger, ping); err != nil {
 		return l.diagnose(ctx, err)
 	}
 	c, err := l.openConn(ctx)
@@ -41,7 +41,7 @@ func (l *link) sendPings() {
 		case <-l.Done():
 			return
 		case id := <-l.pings:
-			switch _, err := l.ask(l.Context(), &l.pinger, pingPath, ""); {
+			switch _, err := l.ask(l.Context(), &l.pinger, ping); {
 			case errors.As(err, new(dialError)): // the link's other connections may work; if they are silent, it is left (rule 23)
 				l.cluster.engine.Sleep(l.Context(), route.HeadStart)
 				l.queuePing(id)
@@ -67,6 +67,6 @@ func (l *link) checkOldConns(ctx context.Context) {
 func (l *link) answersAnew(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, route.HeadStart+2*l.RoundTrip())
 	defer cancel()
-	_, err := l.ask(ctx, &l.leaderProbe, pingPath, "")
+	_, err := l.ask(ctx, &l.leaderProbe, ping)
 	return err == nil && !l.pinger.isOpen()
 }

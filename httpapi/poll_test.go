@@ -146,9 +146,6 @@ func TestPollsLeaveTheFrozenServerOfTheOnlyAgent(t *testing.T) {
 
 func TestWhatCountsAsAPoll(t *testing.T) {
 	for target, want := range map[string]time.Duration{
-		"/v1/kv/k?index=10":                 5 * time.Minute,
-		"/v1/kv/k?index=10&wait=0ms":        5 * time.Minute,
-		"/v1/kv/k?index=10&wait=-1s":        5 * time.Minute,
 		"/v1/kv/k?wait=20m&index=10":        20 * time.Minute,
 		"/v1/kv/k?index=9&wait=1m":          0,
 		"/v1/kv/k?index=0&wait=1m":          0,
@@ -301,7 +298,7 @@ func TestPollsThatOneFaultCutsTogetherTeachNothing(t *testing.T) {
 		first := background(func() result { return w.get(c, fiveMinutePoll) })
 		assertPunctual(t, 5*time.Minute, w.get(c, fiveMinutePoll))
 		assertPunctual(t, 5*time.Minute, first())
-		assert.Len(t, w.polls(), 4)
+		assert.Len(t, w.polls(), 6, "each is cut, waits 5 s for rule 7, and then waits for the rest")
 	})
 }
 

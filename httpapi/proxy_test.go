@@ -69,7 +69,7 @@ func TestAPollThroughAProxyKeepsItsDeadline(t *testing.T) {
 		w.restartAt(w.b, 30*time.Second)
 
 		assertPunctual(t, time.Minute, w.get(through(w.client(servers()), "http", "b:1"), minutePoll))
-		assert.Equal(t, "bb", w.agentsAsked())
+		assert.Equal(t, "bbb", w.agentsAsked())
 	})
 }
 

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/text"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
@@ -19,34 +21,37 @@ import (
 // maxErrorText is how much of an error's body is classified and reported.
 const maxErrorText = 1 << 10
 
-// failure is an answer that the engine may retry.
+// failure is an answer that says that the request has failed.
 type failure struct {
 	err                          error // nil for any other answer
 	refused, noRegion, blameless bool
+	final                        bool // it is not retried
 }
 
 // failureOf reads a reply's status and text, in either product's dialect.
 func failureOf(r *request, trip *roundTrip) (f failure) {
 	status := trip.reply.StatusCode
-	staleDenial := status == http.StatusForbidden && r.Stale && r.asksForStale() // the leader is asked (rule 6)
-	if status < http.StatusInternalServerError && status != http.StatusTooManyRequests && !staleDenial || r.api.Has(dialect.HealthStatus) {
+	isHealth := r.api.Has(dialect.HealthStatus) && (status == http.StatusTooManyRequests || status >= http.StatusInternalServerError)
+	if status < http.StatusBadRequest || status == http.StatusNotFound || isHealth {
 		return f
 	}
-	message := errorText(trip)
+	message := trip.errorText()
 	meaning := dialect.ClassifyEither(message)
 	switch {
-	case staleDenial:
-		meaning = dialect.Meaning{Class: rpc.ErrPermissionDenied}
+	case status == http.StatusForbidden: // of a stale read, the leader is asked (rule 6)
+		meaning.Class, f.final = rpc.ErrPermissionDenied, !r.Stale || !r.asksForStale()
 	case status == http.StatusTooManyRequests:
 		meaning = dialect.Meaning{Class: rpc.ErrRateLimited, Refused: true}
 		f.blameless = dialect.IsConnectionLimit(message)
+	case status < http.StatusInternalServerError:
+		f.final = true
 	case meaning.NoRegion, isRetryable(meaning.Class):
 	case http.StatusBadGateway <= status && status <= http.StatusGatewayTimeout: // from a load balancer
 		meaning, message = dialect.Meaning{Class: rpc.ErrUnavailable}, ""
 	default:
-		return f
+		f.final = true
 	}
-	f.refused, f.noRegion = meaning.Refused, meaning.NoRegion
+	f.refused, f.noRegion = meaning.Refused, meaning.NoRegion && !f.final
 	f.err = &rpc.ServerError{Message: cmp.Or(text.Mask(message, r.tokens()), trip.reply.Status), Class: meaning.Class}
 	return f
 }
@@ -55,10 +60,10 @@ func isRetryable(class error) bool {
 	return errors.Is(class, rpc.ErrUnavailable) || errors.Is(class, rpc.ErrNoLeader) || errors.Is(class, rpc.ErrRateLimited)
 }
 
-// errorText unpacks the body if the caller asked for gzip itself, as nomad/api does.
-func errorText(trip *roundTrip) string {
-	var body io.Reader = bytes.NewReader(trip.body)
-	if trip.reply.Header.Get("Content-Encoding") == "gzip" {
+// preview is the start of the body. It is unpacked if the caller asked for gzip itself, as nomad/api does.
+func (t *roundTrip) preview() string {
+	var body io.Reader = bytes.NewReader(t.body)
+	if t.reply.Header.Get("Content-Encoding") == "gzip" {
 		unpacked, err := gzip.NewReader(body)
 		if err != nil {
 			return ""
@@ -66,10 +71,33 @@ func errorText(trip *roundTrip) string {
 		body = unpacked
 	}
 	start, _ := io.ReadAll(io.LimitReader(body, maxErrorText)) // what could be read is enough
-	if len(start) == maxErrorText {                            // the cut may have split a token, which would then escape the mask
-		start = start[:bytes.LastIndexByte(start, ' ')+1]
+	if len(start) == maxErrorText {
+		return string(start)
 	}
 	return strings.TrimSpace(string(start))
+}
+
+func (t *roundTrip) errorText() string {
+	text := t.preview()
+	if len(text) == maxErrorText { // the cut may have split a token, which would then escape the mask
+		text = strings.TrimSpace(text[:strings.LastIndexByte(text, ' ')+1])
+	}
+	return text
+}
+
+// describeReply tells the engine of an answer that is no failure.
+func describeReply(r *request, trip *roundTrip) engine.Reply {
+	reply := engine.Reply{Meta: metaOf(r, trip.reply), Size: len(trip.body)}
+	if r.cached || r.api.Has(dialect.OneAgent) { // the agent answers by itself, and may say anything of the leader
+		return reply
+	}
+	for _, product := range indexHeaders {
+		reply.NamesNoLeader = reply.NamesNoLeader || trip.reply.Header.Get(product.knownLeader) == "false"
+	}
+	if r.Stale && reply.Meta.Index <= 1 && trip.reply.StatusCode == http.StatusOK {
+		reply.HasContents = !slices.Contains([]string{"", "null", "[]", "{}"}, trip.preview())
+	}
+	return reply
 }
 
 // indexHeaders are spelt as package http keeps them, so that a look-up makes no copy.

@@ -19,6 +19,9 @@ import (
 // hashAsIndex is the index of a poll that blocks on a hash of its contents. It is not 1, which stands for an empty state.
 const hashAsIndex = 2
 
+// renewalBudget is short, since the holder of a lock must hear of a failure well within its TTL (rule 20).
+const renewalBudget = 2 * time.Second
+
 // request is what the transport makes of the caller's request.
 type request struct {
 	engine.Request
@@ -31,7 +34,6 @@ type request struct {
 	stream   bool // its reply is passed through as it comes
 	renewal  bool // of a session or a Nomad lock
 	cached   bool // the agent's cache may answer, and the leader is never asked instead
-	noWait   bool // a poll that names no wait; Wait is then the products' default
 	hasToken bool // without one, a Consul agent uses its own
 
 	reads       []keys       // the KV keys whose state it asks for
@@ -54,6 +56,9 @@ func describe(req *http.Request, path string) *request {
 	r.stream = r.api.Has(dialect.Stream) || req.Header.Get("Accept") == "text/event-stream"
 	r.hasToken = r.carriesToken()
 	r.describeKeys(verb)
+	if r.renewal {
+		r.Budget = renewalBudget
+	}
 
 	if r.stream && r.Kind == rpc.KindQuery {
 		r.Kind = rpc.KindRead
@@ -117,13 +122,15 @@ func (r *request) describeWait() {
 	}
 	// A wait of 0 or less blocks too, for the server's default.
 	r.Index, r.Wait = index, query.Options{MinQueryIndex: index, MaxQueryTime: max(wait, 0)}.TimeToBlock()
-	r.noWait, r.Reread = r.Wait > 0 && wait <= 0, r.api.Has(dialect.Reread)
+	r.OwnWait, r.Reread = r.Wait > 0 && wait <= 0, r.api.Has(dialect.Reread)
 }
 
 // query returns the query of one attempt. Parameters that it has no need to change stay as they were written.
-func (r *request) query(wait time.Duration, stale bool) string {
+func (r *request) query(wait time.Duration, ownWait, stale bool) string {
 	var drop, add []string
-	if r.Wait > 0 {
+	if ownWait {
+		wait = 0
+	} else if r.Wait > 0 {
 		if drop = append(drop, "wait"); wait == 0 && r.api.Has(dialect.ContentHash) {
 			drop = append(drop, "hash")
 		} else if wait == 0 {
@@ -152,34 +159,3 @@ func (r *request) query(wait time.Duration, stale bool) string {
 }
 
 func (r *request) region() string { return cmp.Or(r.params.Get("region"), r.params.Get("dc")) }
-
-// carriesToken counts only what the path's product would read as a token.
-func (r *request) carriesToken() bool {
-	header, product := r.original.Header, r.api.Product
-	scheme, bearer, _ := strings.Cut(header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && strings.TrimSpace(bearer) != "" ||
-		!product.IsConsul() && header.Get("X-Nomad-Token") != "" ||
-		!product.IsNomad() && (header.Get("X-Consul-Token") != "" || r.params.Get("token") != "")
-}
-
-// tokens are the secrets that a server's error might quote.
-func (r *request) tokens() []string {
-	header := r.original.Header
-	_, credentials, _ := strings.Cut(header.Get("Authorization"), " ")
-	return slices.Concat(header.Values("X-Nomad-Token"), header.Values("X-Consul-Token"), r.params["token"], []string{credentials})
-}
-
-// checkHeader refuses what net/http would, but before any server is asked, and without quoting the value.
-func (r *request) checkHeader() error {
-	for name, values := range r.original.Header {
-		if name == "" || strings.ContainsFunc(name, func(c rune) bool { return c <= ' ' || c > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, c) }) {
-			return fmt.Errorf("%q is not the name of a header", name)
-		}
-		for _, value := range values {
-			if strings.ContainsFunc(value, func(c rune) bool { return c < ' ' && c != '\t' || c == 0x7f }) {
-				return fmt.Errorf("the header %s has a line break or another control character", name)
-			}
-		}
-	}
-	return nil
-}

@@ -64,7 +64,7 @@ func TestAnyOtherHostIsAClusterOfOne(t *testing.T) {
 		time.AfterFunc(20*time.Second, w.a.restart)
 
 		assertPunctual(t, time.Minute, w.get(c, minutePoll))
-		assert.Equal(t, "aa", w.agentsAsked())
+		assert.Equal(t, "aaa", w.agentsAsked())
 		assert.Error(t, w.get(c, "https://x:1/v1/jobs").err)
 	})
 }
@@ -177,7 +177,7 @@ func TestProbesAskForNoCompression(t *testing.T) {
 		})
 		w.get(w.client(), "/v1/jobs?index=10&wait=5s")
 		w.locked(func() {
-			assert.Equal(t, map[string]string{"/v1/status/ping": "identity", "/v1/status/leader": "identity", "/v1/jobs": "gzip"}, encodings)
+			assert.Equal(t, map[string]string{"/v1/status/peers": "identity", "/v1/status/ping": "identity", "/v1/status/leader": "identity", "/v1/jobs": "gzip"}, encodings)
 		})
 	})
 }

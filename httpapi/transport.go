@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -22,8 +23,11 @@ type Transport struct {
 	env     environment
 	outer   *http.Transport // see Client
 
+	holdings   holdings
+	identities map[route.Address]*identity
+
 	mu       sync.Mutex
-	clusters map[endpoint]*cluster // see clusterKey
+	clusters map[clusterKey]*cluster
 	closed   bool
 }
 
@@ -33,7 +37,8 @@ func New(config Config) (*Transport, error) {
 	if err := errors.Join(err, config.complete()); err != nil {
 		return nil, err
 	}
-	t := &Transport{config: &config, servers: servers, clusters: map[endpoint]*cluster{}}
+	t := &Transport{config: &config, servers: servers, clusters: map[clusterKey]*cluster{}, identities: newIdentities(servers)}
+	t.holdings.locks = map[lockChange]holding{}
 	if t.env, err = readEnvironment(servers, config.TLS == nil); err != nil {
 		return nil, err
 	}
@@ -75,8 +80,8 @@ func (t *Transport) prepare(req *http.Request) (*call, error) {
 		return nil, err
 	}
 	c.request.describeTransaction(c.body)
-	c.request.local = c.request.local || c.request.Holder
-	key, err := t.clusterKey(named, listed, c.request)
+	c.request.Holder = c.request.Holder || t.holdings.mayInclude(c.request.reads)
+	key, err := t.keyFor(named, listed, c.request)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +90,7 @@ func (t *Transport) prepare(req *http.Request) (*call, error) {
 }
 
 // acquire returns a cluster, which is kept open until it is released.
-func (t *Transport) acquire(key endpoint) (*cluster, error) {
+func (t *Transport) acquire(key clusterKey) (*cluster, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.closed {
@@ -93,7 +98,7 @@ func (t *Transport) acquire(key endpoint) (*cluster, error) {
 	}
 	c := t.clusters[key]
 	if c == nil {
-		c = newCluster(t, key, t.serversFor(key))
+		c = newCluster(t, key)
 		t.clusters[key] = c
 	}
 	c.users++
@@ -103,7 +108,7 @@ func (t *Transport) acquire(key endpoint) (*cluster, error) {
 func (t *Transport) release(c *cluster) {
 	t.mu.Lock()
 	c.users--
-	surplus := c.users == 0 && c.key.Host != "" && len(t.clusters) > maxUnusedClusters
+	surplus := c.users == 0 && !c.key.listed && len(t.clusters) > maxUnusedClusters
 	if surplus {
 		delete(t.clusters, c.key)
 	}

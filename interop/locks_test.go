@@ -113,15 +113,12 @@ func (c *contest) check(t *testing.T, frozen bool, told, taken time.Duration) {
 	case c.addresses == 0 && frozen:
 		assert.Equal(t, never, told, "%s: the control was told", name)
 		return
-	case c.addresses == 1 && c.retries == 0:
-		assert.LessOrEqual(t, told, within(5*time.Second), name)
-	case c.addresses == 1:
-		assert.LessOrEqual(t, told, within(12*time.Second), name)
+	case c.addresses > 0 && c.retries == 0:
+		assert.LessOrEqual(t, told, within(3*time.Second), name)
+	case c.addresses > 0:
+		assert.LessOrEqual(t, told, within(10*time.Second), name)
 	}
 	switch {
-	case c.semaphore && c.addresses == 2:
-		// The holder watches on through the other agent, so it and the rival are woken by the same change.
-		assert.Less(t, told, taken+within(100*time.Millisecond), "%s: told long after the session ended", name)
 	case c.semaphore && c.retries > 0:
 		// Three retries take 6 s, with or without httpapi, which is longer than gossip takes.
 	default:

@@ -28,3 +28,6 @@ func ClassifyEither(message string) Meaning {
 func IsConnectionLimit(message string) bool {
 	return strings.HasPrefix(message, "Your IP is issuing too many concurrent connections")
 }
+
+// SaysACLsAreOff reads the body of Consul's refusal of a request to its ACL API.
+func SaysACLsAreOff(message string) bool { return strings.HasPrefix(message, "ACL support disabled") }

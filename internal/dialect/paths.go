@@ -339,7 +339,7 @@ var consulPaths = []pathRow{
 	{"/v1/session/info/*", blocks | LockState},
 	{"/v1/session/list", blocks | LockState},
 	{"/v1/session/node/*", blocks | LockState},
-	{"/v1/session/renew/*", Renewal},
+	{"/v1/session/renew/*", Renewal | EndsSession},
 
 	{"/v1/snapshot", Stream},
 	{"/v1/txn", Transaction},

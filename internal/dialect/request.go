@@ -26,7 +26,7 @@ const (
 	LockState                       // the holder of a lock may learn from it that the lock is lost
 	Renewal                         // it extends a session or a Nomad lock
 	Key                             // its argument is a key of Consul's KV store
-	EndsSession                     // its argument is a session, whose locks it frees
+	EndsSession                     // its argument is a session, whose locks it frees, or finds freed
 	Transaction                     // its body lists operations on keys
 
 	blocks    // a read can wait for a change

@@ -100,6 +100,7 @@ func (c *Call) take(a *attempt) {
 	if meta != nil {
 		meta.Index = max(meta.Index, 1) // so that sending it back blocks (rule 7)
 		a.Index, a.Differs = meta.Index, reply.Differs
+		a.NamesNoLeader, a.HasContents, a.WaitedInFull = reply.NamesNoLeader, reply.HasContents, reply.WaitedInFull
 		if a.Wait == 0 && meta.KnownLeader {
 			a.Session.SawLeader()
 		}

@@ -17,13 +17,19 @@ var (
 
 // Decide says what to do next, and brings the state up to date. It does no I/O and reads no clock.
 func Decide(s *State, r *Result, now time.Time) (step Step) {
-	switch r.Kind {
-	case Begun, Quiet, Silent, Chosen:
+	switch {
+	case s.CanFallBack && r.leaderFailed(): // rule 20
+		return Step{Action: Return}
+	case r.isOpen():
 		s.Outcome = rpc.Unknown
 		step = whileOpen(s, r, now)
-	case TimeUp:
+	case r.Kind == TimeUp:
 		step = whenTimeIsUp(s, r, now)
-	case Answered:
+	case r.Kind == Answered && r.fromLeader() && r.NamesNoLeader && (s.Confirming || r.Index < s.Request.Index): // rule 7: it confirms nothing
+		step, s.CanFallBack = s.setback(r, rpc.ErrNoLeader, s.alwaysPause(AwaitMove)), false
+		step.Leave, step.Reason = r.Session, route.ReasonNoLeader
+		return step
+	case r.Kind == Answered:
 		behind := s.settleConfirmation(r)
 		if step = afterAnswer(s, r, now); behind != nil { // rule 13
 			step.Leave, step.Reason = behind, route.ReasonBehind
@@ -105,7 +111,7 @@ func afterAnswer(s *State, r *Result, now time.Time) Step {
 
 	case r.Index < s.Request.Index && !r.fromLeader(): // rule 7: a lower index
 		return s.confirmWithLeader(r)
-	case r.Index == 1 && r.Stale && meetsGoal: // rule 7: a stale empty state
+	case r.Index == 1 && r.Stale && meetsGoal && !(r.HasContents && r.NamesNoLeader): // rules 7 and 20: a stale empty state
 		return s.confirmWithLeader(r)
 	case r.Index == s.Request.Index && r.Stale && r.Leaderless && s.Round.NeedsLeader: // rule 8
 		return s.setback(r, rpc.ErrNoLeader, s.alwaysPause(Pause))
@@ -130,7 +136,7 @@ func afterFailure(s *State, r *Result) Step {
 	switch {
 	case r.Kind == Cancelled: // rule 5
 		return fail(s.withCause(r.Err))
-	case r.Kind == Local:
+	case r.Kind == Local, r.Finding == Final:
 		return fail(r.Err)
 	case s.Request.Kind == rpc.KindWrite && s.Outcome == rpc.Unknown: // rule 9
 		return fail(inDoubt(r))

@@ -77,6 +77,11 @@ func paused(r *Result)      { r.Paused = true }
 func beside(r *Result)      { r.Beside = true }
 func unconnected(r *Result) { r.Session, r.NoSession = nil, io.ErrClosedPipe }
 
+func namesNoLeader(r *Result) { r.NamesNoLeader = true }
+func contents(r *Result)      { r.HasContents = true }
+func waitedInFull(r *Result)  { r.WaitedInFull = true }
+func canFallBack(s *State)    { s.CanFallBack = true }
+
 func found(finding Finding) func(*Result) { return func(r *Result) { r.Finding = finding } }
 
 func noPath(state RegionState) Result {
@@ -143,6 +148,11 @@ func TestDecide(t *testing.T) {
 		{name: "7: but not before it would be returned", state: poll(asEmpty), result: answer(1, minute, stale), after: time.Second, action: Retry},
 		{name: "7: the leader confirms", state: poll(confirming), result: answer(7, 0), action: Return},
 		{name: "7: a failure ends the question", state: poll(confirming), result: failure(Lost, route.ErrLost), action: Retry, setback: true, cause: route.ErrLost},
+		{
+			name: "7: an answer that names no leader confirms nothing", state: poll(confirming), result: answer(7, 0, namesNoLeader),
+			action: AwaitMove, setback: true, failures: 2, cause: rpc.ErrNoLeader, leave: route.ReasonNoLeader,
+		},
+		{name: "7: a change needs no leader", state: poll(), result: answer(11, 0, namesNoLeader), action: Return},
 
 		{name: "8: a recall", state: poll(), result: failure(Recalled, moved), action: Retry},
 		{name: "8: a recall for want of a leader", state: poll(), result: failure(Recalled, route.ErrLeaderless), action: Retry, setback: true, cause: rpc.ErrNoLeader},
@@ -194,6 +204,12 @@ func TestDecide(t *testing.T) {
 		{name: "18: a change that may come with old contents", state: poll(rereads), result: answer(11, minute), action: Retry},
 		{name: "18: and the read that follows it", state: poll(rereads), result: answer(11, 0), action: Return},
 
+		{name: "20: the server's own wait ends a poll", state: poll(), result: answer(10, minute, waitedInFull), after: time.Second, action: Return},
+		{name: "20: contents are put to the leader", state: poll(asEmpty), result: answer(1, 0, stale, contents), after: minute, action: Retry, confirming: true},
+		{name: "20: unless there is none", state: poll(asEmpty), result: answer(1, 0, stale, contents, namesNoLeader), after: minute, action: Return},
+		{name: "20: or it fails", state: poll(confirming, canFallBack), result: failure(Rejected, rpc.ErrNoLeader), action: Return, confirming: true},
+		{name: "20: or is slow", state: poll(confirming, canFallBack), result: still(Quiet, 0), action: Return, confirming: true},
+		{name: "20: a final answer is not retried", state: poll(), result: failure(Rejected, rpc.ErrPermissionDenied, stale, found(Final)), action: Fail, errs: []error{rpc.ErrPermissionDenied}},
 		{name: "20: a holder hears of a failure", state: poll(asHolder), result: failure(Lost, route.ErrLost), action: Fail, setback: true, errs: []error{rpc.ErrUnavailable}, cause: route.ErrLost},
 		{name: "20: and of a silence", state: poll(asHolder), result: still(Silent, minute), action: Fail, setback: true, errs: []error{rpc.ErrUnavailable}, cause: route.ErrSilent},
 		{name: "20: and of a dial", state: poll(asHolder), result: failure(Overdue, route.ErrOverdue, unconnected), action: Fail, errs: []error{io.ErrClosedPipe}, cause: io.ErrClosedPipe},

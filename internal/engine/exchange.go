@@ -51,6 +51,12 @@ type Reply struct {
 	Size int         // in bytes
 	// Differs says that its contents are not those that a watch's consumer has.
 	Differs bool
+	// NamesNoLeader says that its server knew none. It is false for a service that never names one.
+	NamesNoLeader bool
+	// HasContents says that it is not empty, although its index is that of an empty state.
+	HasContents bool
+	// WaitedInFull says that the server chose the wait, for a request with OwnWait.
+	WaitedInFull bool
 }
 
 // Finding is what a transport has found out about an error.
@@ -64,6 +70,7 @@ const (
 	NoPath            // the server has no path to the request's region
 	Unsolved          // a question that might have corrected it has failed
 	Blameless         // it says nothing of the server, as with a limit on this client's connections
+	Final             // it is for the caller, whatever its class
 )
 
 // Request is what the engine knows of a request.
@@ -73,9 +80,13 @@ type Request struct {
 	// Index, Wait and Stale are its MinQueryIndex, TimeToBlock and AllowStale.
 	Index uint64
 	Wait  time.Duration
+	// Budget, if set, is the most time that a request which does not block has in all.
+	Budget time.Duration
 	// Heartbeat is the longest that a healthy server leaves a stream without a frame, or 0 if there is no such time.
 	Heartbeat time.Duration
 	Stale     bool
+	// OwnWait says that the caller left the wait to the server, jitter included. Wait is then the usual one.
+	OwnWait bool
 	// MayBeQuiet says that a healthy server can hold the request, although it has no Wait.
 	MayBeQuiet bool
 	// Reread says that a change which ends a wait may come with the contents from before it.

@@ -35,6 +35,8 @@ type Result struct {
 	Kind    Kind
 	Finding Finding // with Rejected
 	Differs bool    // the answer's contents are not those that a watch has
+	// These three are as in [Reply].
+	NamesNoLeader, HasContents, WaitedInFull bool
 	// Paused says that the time ran out while the client itself did not run (rule 16).
 	Paused bool
 	// Beside says that the call has other attempts that may still be answered.
@@ -89,4 +91,16 @@ func (r *Result) is(class error) bool { return r.Kind == Rejected && errors.Is(r
 // mayPass reports whether the server failed in a way that another server, or the same one later, might not.
 func (r *Result) mayPass() bool {
 	return r.Kind == Dropped || r.Finding == Unsolved || r.is(rpc.ErrUnavailable) || r.Finding == NoPath && r.RegionState != RegionUnknown
+}
+
+func (r *Result) isOpen() bool { return Begun <= r.Kind && r.Kind <= Chosen }
+
+// leaderFailed reports whether an attempt to ask the leader has come to nothing, or is taking long.
+func (r *Result) leaderFailed() bool {
+	switch r.Kind {
+	case Quiet, Silent, Dropped, Lost, Overdue, TimeUp:
+		return true
+	default:
+		return r.mayPass() || r.is(rpc.ErrNoLeader) || r.is(rpc.ErrRateLimited)
+	}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/retry"
@@ -16,13 +17,22 @@ func (c *Call) Do(ctx context.Context, e *Engine, req *Request, x Exchange) erro
 }
 
 func (c *Call) beginOnlyRound() {
-	c.reportStart(c.state.Request.Wait > 0 || c.state.Request.MayBeQuiet, c.state.Request.Wait)
-	if e, wait := c.engine, c.state.Request.Wait; wait > 0 {
-		c.state.Round = Round{Goal: ChangeOrDeadline, Deadline: retry.NewDeadline(c.start, wait, e.config.Slack, e.config.Grace), Overtime: c.timeout()}
-	} else { // it is due at once, and Timeout is its whole budget
-		c.state.Round = Round{Goal: AnyAnswer, Deadline: retry.NewDeadline(c.start, 0, 0, c.timeout())}
-		if e.config.WaitsForLiveServer {
-			c.state.Round.Patience, c.state.Round.Overtime = unlimited, unlimited
+	request, config := &c.state.Request, &c.engine.config
+	var jitter time.Duration
+	if request.OwnWait {
+		jitter = request.Wait / 16
+	}
+	c.reportStart(request.Wait > 0 || request.MayBeQuiet, request.Wait+jitter)
+	round := &c.state.Round
+	switch round.Goal = AnyAnswer; {
+	case request.Wait > 0:
+		round.Goal, round.Overtime = ChangeOrDeadline, c.timeout()
+		round.Deadline = retry.NewDeadline(c.start, request.Wait, jitter+config.Slack, jitter+config.Grace)
+	case request.Budget > 0:
+		round.Deadline = retry.NewDeadline(c.start, 0, 0, min(request.Budget, c.timeout()))
+	default: // it is due at once, and Timeout is its whole budget
+		if round.Deadline = retry.NewDeadline(c.start, 0, 0, c.timeout()); config.WaitsForLiveServer {
+			round.Patience, round.Overtime = unlimited, unlimited
 		}
 	}
 }

@@ -63,6 +63,7 @@ type State struct {
 
 	// An answer that may be out of date is put to the leader (rule 7).
 	Confirming   bool           // the next attempt asks the leader, with no index
+	CanFallBack  bool           // if it cannot be asked, the answer in question is returned
 	Suspect      *route.Session // gave the stale answer in question
 	SuspectIndex uint64         // of that answer
 	Distrusted   *route.Session // gets no more stale requests from this call
@@ -83,7 +84,7 @@ func (s *State) ask(session *route.Session, trial bool, now time.Time) (wait tim
 // meetsGoal reports whether the answer ends the round, if it can be believed.
 func (s *State) meetsGoal(r *Result, now time.Time) bool {
 	switch round := &s.Round; {
-	case r.Index != s.Request.Index, r.Differs, round.Goal == AnyAnswer, round.Deadline.Reached(now):
+	case r.Index != s.Request.Index, r.Differs, r.WaitedInFull, round.Goal == AnyAnswer, round.Deadline.Reached(now):
 		return true
 	default:
 		return round.Goal == ChangeOrFullWait && (r.Wait == 0 && !r.Repeat || r.usedItsWait(now))
@@ -93,6 +94,7 @@ func (s *State) meetsGoal(r *Result, now time.Time) bool {
 // confirmWithLeader has the next attempt put r's answer to the leader.
 func (s *State) confirmWithLeader(r *Result) Step {
 	s.Confirming, s.Repeating, s.Suspect, s.SuspectIndex = true, r.Repeat, nil, r.Index
+	s.CanFallBack = r.HasContents && r.Index >= s.Request.Index
 	if r.Stale {
 		s.Suspect = r.Session
 	}
@@ -104,7 +106,7 @@ func (s *State) settleConfirmation(r *Result) *route.Session {
 	if !s.Confirming || !r.fromLeader() {
 		return nil
 	}
-	s.Confirming = false
+	s.Confirming, s.CanFallBack = false, false
 	if s.Suspect == nil || r.Index <= s.SuspectIndex {
 		return nil
 	}

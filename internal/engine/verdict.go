@@ -29,6 +29,8 @@ func (r *Result) verdict() Verdict {
 	switch {
 	case r.Finding == Blameless:
 		return NoVerdict
+	case r.Finding == Final:
+		return Served
 	case r.Finding == NoPath && r.RegionState == RegionInQuestion:
 		return Doubted
 	case r.mayPass(), r.is(rpc.ErrRateLimited):

@@ -53,8 +53,8 @@ func watch[Req, Reply, ServerReq, ServerReply any, A blocking[Req], B withMeta[R
 				calls++
 				return server.Block[ServerReply, D](ctx, *C(req).QueryOptions(), &index, func() (*ServerReply, error) { return nil, nil })
 			})
-			defer time.AfterFunc(time.Minute, func() { index.Next() }).Stop()
-			ctx, cancel := context.WithTimeout(t.Context(), 61*time.Second)
+			defer time.AfterFunc(30*time.Second, func() { index.Next() }).Stop()
+			ctx, cancel := context.WithTimeout(t.Context(), 31*time.Second)
 			defer cancel()
 
 			var seen []uint64

@@ -7,6 +7,12 @@ import (
 	"time"
 )
 
+// After a check has met a rate limit, there is one in slowCheck for slowFor (rules 20 and 23).
+const (
+	slowCheck = 30 * time.Second
+	slowFor   = 30 * time.Minute
+)
+
 // leaderCheck keeps one region's polls from missing changes (rule 8), with one question at a time.
 // No server releases a poll when the leader changes: one that was forwarded to a frozen leader, or
 // parked on a follower that is cut off, would hear nothing. The session's server forwards
@@ -43,6 +49,9 @@ func (c *leaderCheck) run(next func(pause time.Duration) bool) {
 		if c.check(start) && !s.polls.awaitsProof() {
 			c.passedAt.Store(int64(start.Sub(s.since)))
 		}
+		if limitedAt := s.limitedAt.Load(); limitedAt != nil && time.Since(*limitedAt) < slowFor {
+			pause = max(pause, slowCheck)
+		}
 		if c.failures > 0 || c.region != "" { // a question that hung has used up the pause
 			pause -= time.Since(start)
 		}
@@ -60,9 +69,12 @@ func (c *leaderCheck) check(now time.Time) (passed bool) {
 	}
 	leader, err := c.ask()
 	c.covered.Store(errors.Is(err, ErrNoLeaderCheck))
-	if errors.Is(err, ErrNoLeaderCheck) {
+	if errors.Is(err, ErrNoLeaderCheck) && !errors.Is(err, ErrSuperseded) {
 		c.unsupported.Begin(now)
 		return c.leader.Load() == nil && s.Checked() && c.pingInstead()
+	} else if errors.Is(err, ErrChecksTooOften) {
+		s.limitedAt.Store(new(now))
+		return false
 	} else if err != nil {
 		c.noteFailure(err)
 		return false

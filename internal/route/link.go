@@ -45,3 +45,6 @@ type Link interface {
 
 // ErrNoLeaderCheck means that the service has no notion of a leader.
 var ErrNoLeaderCheck = errors.New("the server does not say who leads")
+
+// ErrChecksTooOften means that a leader check met a rate limit which other programs share. It says nothing against the server.
+var ErrChecksTooOften = errors.New("the leader check was refused for a rate limit")

@@ -30,6 +30,7 @@ type Session struct {
 	used       chan struct{} // notified by each attempt
 	leaderless atomic.Bool
 	checked    atomic.Bool
+	limitedAt  atomic.Pointer[time.Time] // when a check last met a rate limit
 	polls      parkedPolls
 }
 

@@ -15,7 +15,11 @@ var rules = map[int]func(*checker){
 	9: writeIsRetriedOnlyIfNotApplied, 10: unsentBytesAreDiscarded,
 	11: oneServerAtATime, 12: onlyFailureRetires, 13: moveRetiresNothing,
 	14: serverIsJudgedByWhatItServes, 15: busyLinkIsNotDead, 16: pauseIsNotHeldAgainstServer, 17: overloadIsNotMadeWorse,
+	20: doesNoHarm,
 }
+
+// rulesWithACLs are those that still apply when most calls may use only one agent.
+var rulesWithACLs = []int{9, 20}
 
 // claim is one thing that a rule promises, in a form that can be checked.
 type claim struct {
@@ -68,7 +72,9 @@ func (k *checker) expect(what claim, c *call, ok bool, format string, args ...an
 func check(h *history) []verdict {
 	k := &checker{history: h}
 	for _, rule := range ruleNumbers() {
-		rules[rule](k)
+		if !h.acls || slices.Contains(rulesWithACLs, rule) {
+			rules[rule](k)
+		}
 	}
 	return k.verdicts
 }

@@ -35,6 +35,8 @@ func (s schedule) with(kind faultKind, victim target, at moment, lasts time.Dura
 func (s schedule) changing(at ...moment) schedule { s.changes = at; return s }
 func (s schedule) crowded() schedule              { s.crowdAt = 2 * sec; return s }
 
+func (s schedule) withACLs() schedule { s.acls = true; return s }
+
 func staged(which scene) schedule { return newDice(1).scene(plain(), which) }
 
 var (
@@ -77,6 +79,8 @@ func retiresAt(t moment) alteration {
 	return func(h *history, _ *call) { h.retired = []retirement{{server: h.dials[0].server, at: t}} }
 }
 
+func goesElsewhere(h *history, c *call) { c.requests[0].server = h.addrs[h.first+1] }
+
 func leavesOpen(h *history, _ *call) { h.conns[0].closed = never }
 
 var wrongHistories = []struct {
@@ -111,7 +115,7 @@ var wrongHistories = []struct {
 	{"a second attempt blocks", lateNoBlock, plain(aPoll).with(hangCalls, allServers, 0, 12*sec), func(_ *history, c *call) { c.requests[1].index = c.index }},
 	{"an old reply is kept until T", saidByServer, plain(aPoll), func(_ *history, c *call) { c.served[c.results[0].reply.Origin.run].at -= sec }},
 	{"there is no second attempt", asksAgain, plain(aPoll).with(hangCalls, allServers, 0, 12*sec), stopsAsking},
-	{"a second attempt comes too soon", asksOnce, plain(aPoll), func(h *history, c *call) {
+	{"a second attempt comes too soon", asksOnce, plain(aPoll), func(_ *history, c *call) {
 		c.requests = append(c.requests, request{server: c.requests[0].server, at: c.deadline() + slack})
 	}},
 	{"a poll waits for its second attempt", firstAnswer, staged(overtaken), endsLater(ms)},
@@ -138,6 +142,7 @@ var wrongHistories = []struct {
 		func(_ *history, c *call) { c.served[c.results[0].reply.Origin.run].options.AllowStale = true }},
 	{"a higher index is a Reset", resetMarked, plain(aWatch).changing(2 * sec), func(_ *history, c *call) { c.results[1].reset = true }},
 	{"a watch sleeps through a rebuild", resetNoticed, plain(longPoll, aWatch).with(rebuild, allServers, 2*sec, sec), missesUpdates},
+	{"a poll sleeps through a rebuild", rebuildShown, plain(longPoll).with(rebuild, allServers, 2*sec, sec), endsAt(31 * sec)},
 	{"a watch misses a write", watchCurrent, plain(aWatch).changing(2 * sec), missesUpdates},
 	{"a watch repeats itself", watchOnce, plain(aWatch).changing(2 * sec), func(_ *history, c *call) { c.results = append(c.results, c.results[1]) }},
 
@@ -154,7 +159,7 @@ var wrongHistories = []struct {
 	{"Close leaves a connection", oneConn, plain(aPoll), leavesOpen},
 	{"Close leaves a connection", probesOnly, plain(aPoll), leavesOpen},
 	{"each caller dials", sharedDial, plain(aPoll, aRead), dialsAgain(1, sec)},
-	{"another server is used", firstPreferred, plain(aRead, callPlan{kind: read, at: 8 * sec}), func(h *history, c *call) { c.requests[0].server = h.addrs[h.first+1] }},
+	{"another server is used", firstPreferred, plain(aRead, callPlan{kind: read, at: 8 * sec}), goesElsewhere},
 
 	{"a sound connection is retired", onlyFailures, plain(briefPoll), retiresAt(3 * sec)},
 	{"a timeout closes the connection", connsLast, plain(briefPoll), func(h *history, _ *call) { h.conns[0].closed = 3 * sec }},
@@ -184,6 +189,11 @@ var wrongHistories = []struct {
 	{"a read fails after a pause", oneMore, staged(pausedCall), func(h *history, _ *call) { h.calls[1].err = rpc.ErrUnavailable }},
 
 	{"a silent connection is retired at once", silenceKept, staged(overloaded), func(h *history, c *call) { retiresAt(h.faults[0].at+keepAlive)(h, c) }},
+
+	{"a read with no token moves", sameCaller, plain(aRead).withACLs(), goesElsewhere},
+	{"a holder moves", holderStays, plain(aRead, aPoll).withACLs(), goesElsewhere},
+	{"a holder is not told of a kill", holderTold, plain(aRead, aPoll).withACLs().with(kill, inUse, 2*sec, 20*sec), endsLater(10 * ms)},
+	{"a holder is not told of a freeze", holderTold, plain(aRead, aPoll).withACLs().with(freeze, inUse, 2*sec, 20*sec), endsAt(6 * sec)},
 }
 
 // record runs a schedule, which it leaves as it was.

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -52,40 +51,47 @@ func (c httpCaller) get(ctx context.Context, m rpc.QueryMethod[getRequest, getRe
 	if req.MaxQueryTime > 0 {
 		params.Set("wait", req.MaxQueryTime.String())
 	}
-	index, body, err := c.do(ctx, http.MethodGet, pathOf(m)+"?"+params.Encode(), "", limit)
+	path := pathOf(m)
+	if planOf(ctx).holder {
+		path = strings.Replace(path, "/namespace/", "/kv/", 1)
+		params.Set("consistent", "")
+	}
+	index, origin, body, err := c.do(ctx, http.MethodGet, path+"?"+params.Encode(), "", limit)
 	if err != nil {
 		return nil, err
 	}
 	reply := new(getReply)
-	origin, padding, _ := bytes.Cut(body, []byte("\n"))
-	reply.Index, reply.Padding = index, padding
-	return reply, reply.Origin.UnmarshalBinary(origin)
+	reply.Index, reply.Padding = index, body
+	return reply, reply.Origin.UnmarshalBinary([]byte(origin))
 }
 
 func (c httpCaller) put(ctx context.Context, m rpc.Method[putRequest, putReply]) (uint64, error) {
-	index, _, err := c.do(ctx, http.MethodPut, pathOf(m), putBody, timeout)
+	index, _, _, err := c.do(ctx, http.MethodPut, pathOf(m), putBody, timeout)
 	return index, err
 }
 
 // do turns an answer that is a failure into the error that package client would give, so that the same checks
 // apply. Past limit the answer stands for "unavailable", unless it is one that should not be retried or believed.
-func (c httpCaller) do(ctx context.Context, verb, target, content string, limit time.Duration) (index uint64, body []byte, err error) {
+func (c httpCaller) do(ctx context.Context, verb, target, content string, limit time.Duration) (index uint64, origin string, body []byte, err error) {
 	req, err := http.NewRequestWithContext(ctx, verb, c.base+target, strings.NewReader(content))
 	if err != nil {
-		return 0, nil, err
+		return 0, "", nil, err
+	}
+	if planOf(ctx).hasToken {
+		req.Header.Set("Authorization", "Bearer token")
 	}
 	start := time.Now()
 	reply, err := c.Client().Do(req)
 	if err != nil {
-		return 0, nil, err
+		return 0, "", nil, err
 	}
 	defer reply.Body.Close()
 	if body, err = io.ReadAll(reply.Body); err != nil {
-		return 0, nil, err
+		return 0, "", nil, err
 	}
 	if reply.StatusCode == http.StatusOK {
 		index, err = strconv.ParseUint(reply.Header.Get(headerOf(c.spec, "Index")), 10, 64)
-		return index, body, err
+		return index, reply.Header.Get(originHeader), body, err
 	}
 
 	meaning := c.spec.Classify(string(body))
@@ -96,5 +102,12 @@ func (c httpCaller) do(ctx context.Context, verb, target, content string, limit 
 	if time.Since(start) >= limit && (errors.Is(failure, rpc.ErrNoLeader) || errors.Is(failure, rpc.ErrRateLimited)) {
 		failure.Cause = fmt.Errorf("%w: %w", rpc.ErrUnavailable, failure.Cause)
 	}
-	return 0, nil, failure
+	return 0, "", nil, failure
+}
+
+func planOf(ctx context.Context) callPlan {
+	if c, ok := ctx.Value(callKey{}).(*call); ok {
+		return c.callPlan
+	}
+	return callPlan{} // one of the crowd
 }

@@ -25,6 +25,7 @@ import (
 const (
 	// serverHeader says which server answered. Real ones do not, and package httpapi does not look.
 	serverHeader = "X-Sim-Server"
+	originHeader = "X-Sim-Origin" // not in the body, which is empty for an empty state
 	putBody      = "the value"
 )
 
@@ -41,6 +42,7 @@ func headerOf(spec *dialect.Spec, name string) string { return "X-" + spec.Name 
 type withHTTP struct {
 	*testing.T
 	dialect rpc.Dialect
+	acls    bool
 }
 
 // FrontEnd serves HTTP until the server stops.
@@ -54,7 +56,7 @@ func (t withHTTP) FrontEnd(clients frontend.Listener) frontend.Listener {
 			return // it has been stopped already
 		}
 		defer conn.Close(rpc.ErrClosed)
-		api := &http.Server{Handler: (&httpServer{spec, clients.Addr().String(), conn}).routes()}
+		api := &http.Server{Handler: (&httpServer{spec, clients.Addr().String(), t.acls, conn}).routes()}
 		defer api.Close()
 		_ = api.Serve(clients)
 	}()
@@ -66,12 +68,16 @@ func (t withHTTP) FrontEnd(clients frontend.Listener) frontend.Listener {
 type httpServer struct {
 	spec *dialect.Spec
 	addr string
+	acls bool
 	conn *wire.Conn // takes no time, and suffers no fault
 }
 
 func (s *httpServer) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/status/leader", s.leader)
+	mux.HandleFunc("GET /v1/status/peers", func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprint(rw, `["a peer"]`) })
+	mux.HandleFunc("GET /v1/acl/replication", s.aclReplication)
+	mux.HandleFunc("GET /v1/kv/{name}", s.get)
 	mux.HandleFunc("GET /v1/namespace/{name}", s.get)
 	mux.HandleFunc("PUT /v1/namespace/{name}", s.put)
 	return mux
@@ -84,12 +90,20 @@ func (s *httpServer) leader(rw http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func (s *httpServer) aclReplication(rw http.ResponseWriter, _ *http.Request) {
+	if s.acls {
+		fmt.Fprint(rw, `{"Enabled": false}`)
+	} else {
+		http.Error(rw, "ACL support disabled", http.StatusUnauthorized)
+	}
+}
+
 func (s *httpServer) get(rw http.ResponseWriter, r *http.Request) {
 	var reply getReply
 	if req, ok := readQuery(rw, r); ok && callRPC(s, rw, methodOf(r.PathValue("name")), &req, &reply) {
 		rw.Header().Set(headerOf(s.spec, "Index"), fmt.Sprint(reply.Index))
 		rw.Header().Set(headerOf(s.spec, "KnownLeader"), fmt.Sprint(reply.KnownLeader))
-		fmt.Fprintln(rw, reply.Origin.run, reply.Origin.version)
+		rw.Header().Set(originHeader, fmt.Sprint(reply.Origin.run, reply.Origin.version))
 		_, _ = rw.Write(reply.Padding)
 	}
 }

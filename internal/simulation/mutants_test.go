@@ -102,14 +102,18 @@ var wrongRPCCode = []edit{
 }
 
 var wrongHTTPCode = []edit{
-	{"a retry asks for the caller's whole wait", waitRemains, "httpapi/attempt.go", "r.query(wait, stale)", "r.query(r.Wait, stale)"},
+	{"a retry asks for the caller's whole wait", waitRemains, "httpapi/attempt.go", "r.query(wait, a.ownWait, stale)", "r.query(r.Wait, a.ownWait, stale)"},
 	{"the last attempt keeps its index", lateNoBlock, "httpapi/request.go", `drop = append(drop, "index")`, ""},
-	{"a 429 is returned", onlyIncurable, "httpapi/reply.go", " && status != http.StatusTooManyRequests", ""},
+	{"a 429 is returned", onlyIncurable, "httpapi/reply.go", "case status == http.StatusTooManyRequests:", "case false:"},
 	{"the question to the leader stays stale", neverOlder, "httpapi/request.go", "if r.Stale && !stale {", "if false {"},
-	{"the leader's name is not read", neverBlind, "httpapi/probe.go", "return leader, nil", `return "leader", nil`},
+	{"the leader's name is not read", neverBlind, "httpapi/leader.go", "return leader, nil", `return "leader", nil`},
 	{"a write is sent again without proof", atMostOnce, "httpapi/attempt.go", "a.trip.wrote() {", "false {"},
 	{"an earlier refusal stands for a write in doubt", refusedIsTrue, "httpapi/call.go", "case c.request.Kind == rpc.KindWrite && rpc.OutcomeOf(err) == rpc.Unknown:", "case false:"},
 	{"a connection lingers when its write is given up", abandonedIsLost, "httpapi/conn.go", "socket.Close(s.Conn, reset)", "socket.Close(s.Conn, false)"},
+	{"a hidden failure does not shorten the next wait", rebuildShown, "httpapi/attempt.go", "if a.call.hidFailure() {", "if false {"},
+	{"a request with no token moves", sameCaller, "httpapi/locate.go", "key.reach = anyWithoutACLs", "key.reach = anyListed"},
+	{"a holder moves", holderStays, "httpapi/locate.go", "case r.local, r.Holder,", "case r.local,"},
+	{"a holder's failure is retried", holderTold, "internal/engine/step.go", "s.Request.Holder && r.Kind != Recalled", "false"},
 	{"idle connections are kept for ever", probesOnly, "httpapi/pool.go", "range old {", "range old[:0] {"},
 	{"a reply that is arriving counts as silence", busyKept, "httpapi/attempt.go", "w.Until; a.trip.begun() {", "w.Until; false {"},
 }

@@ -37,9 +37,17 @@ func (h *history) needsToHear(c *call) need {
 	})
 }
 
+// vetting is what a dial adds over HTTP, to ask whether the server may be used (rule 20).
+func (h *history) vetting() time.Duration {
+	if h.over == overHTTP && h.servers > 1 {
+		return h.trips(2)
+	}
+	return 0
+}
+
 // search is how long the client's dials may take to get past the servers that are silent or cut off.
 func (h *history) search(p phase) time.Duration {
-	return time.Duration(p.traps()) * (leaderCheck + dialStagger + h.trips(2))
+	return time.Duration(p.traps()) * (leaderCheck + dialStagger + h.trips(2) + h.vetting())
 }
 
 // breaksNothing are the causes of a phase that leave connections and the leader as they were.
@@ -105,6 +113,9 @@ func (h *history) markRecoveries() {
 	for i := range h.phases {
 		p := &h.phases[i]
 		server, leader := h.recovery(i)
+		if server > 0 {
+			server, leader = server+h.vetting(), leader+h.vetting()
+		}
 		p.reconnected, p.recovered = p.since+server, p.since+leader
 	}
 }
@@ -156,7 +167,7 @@ func (h *history) quiet(from, to moment) bool { return h.steady(from, to, flawle
 // ready is when c can be expected to have a connection to a good server and to
 // be past its planned refusals, if no further fault comes.
 func (h *history) ready(c *call) moment {
-	ready := c.at + h.trips(1)
+	ready := c.at + h.trips(1) + h.vetting()
 	if p := h.phases[h.phaseAt(c.at)]; p.traps() > 0 && !h.wellConnected(c.at) {
 		ready += keepAlive + h.search(p) // an idle client has noticed nothing
 	}
@@ -164,7 +175,7 @@ func (h *history) ready(c *call) moment {
 		return ready
 	}
 	last := c.refusedUntil()
-	return max(ready, last+h.search(h.phases[h.phaseAt(last)])+longestPause+h.trips(2))
+	return max(ready, last+h.search(h.phases[h.phaseAt(last)])+longestPause+h.trips(2)+h.vetting())
 }
 
 // answerDue is when c must have an answer that is there to be had from t on, and takes d to fetch.
@@ -227,7 +238,7 @@ func (h *history) trialsEnd(c *call, r request, t moment) moment {
 		}
 		backOff(t)
 	}
-	t += time.Duration(p.traps())*dialStagger + h.trips(3)
+	t += time.Duration(p.traps())*dialStagger + h.trips(3) + h.vetting()
 	if slices.ContainsFunc(h.calls, func(other *call) bool { return other != c && other.failsTrials(c.at, t) }) {
 		return never // one trial runs at a time, and those of that call show nothing
 	}
@@ -261,7 +272,7 @@ func (h *history) largeRepliesDue() (due moment) {
 // moves counts the dials after the first that may have moved the client between two moments.
 // Rule 11 says which dials there may be.
 func (h *history) moves(from, to moment) int {
-	return count(h.dials[min(1, len(h.dials)):], func(d dial) bool { return from-h.trips(3) <= d.at && d.at <= to })
+	return count(h.dials[min(1, len(h.dials)):], func(d dial) bool { return from-h.trips(3)-h.vetting() <= d.at && d.at <= to })
 }
 
 // hadGrounds reports whether a call that ran between two moments may have had grounds for a trial, with no server sick.

@@ -35,7 +35,7 @@ func (k *checker) checkPreference() {
 	for _, c := range k.calls {
 		for _, r := range c.requests {
 			// A trial goes elsewhere, and a server that was left for its answers is avoided for longer.
-			since := r.at - returnEvery - k.trips(3)
+			since := r.at - returnEvery - k.trips(3) - k.vetting()
 			left := slices.ContainsFunc(k.left, func(d departure) bool { return d.server == first && d.at <= r.at+timeout })
 			if since > 0 && k.quiet(since, r.at) && !left && !k.hadGrounds(r.at-k.latency, r.at) {
 				k.expect(firstPreferred, c, r.server == first, "%s was asked at %v", r.server, r.at)
@@ -48,13 +48,15 @@ func (k *checker) checkPreference() {
 func (h *history) isReturn(d dial) bool {
 	connected := func(other string) bool { return other != d.server && h.connectedTo(other, d.at) }
 	// A server that is not in use may have hung up on every connection.
-	leaves := func(l departure) bool { return l.server != d.server && d.at <= l.at && l.at <= d.at+h.trips(2) }
+	leaves := func(l departure) bool {
+		return l.server != d.server && d.at <= l.at && l.at <= d.at+h.trips(2)+h.vetting()
+	}
 	return h.over == overHTTP && d.server == h.addrs[h.first] && (slices.ContainsFunc(h.addrs, connected) || slices.ContainsFunc(h.left, leaves))
 }
 
 // returns counts the returns that could have moved the client between two moments.
 func (h *history) returns(from, to moment) int {
-	return count(h.dials, func(d dial) bool { return from-h.trips(3) <= d.at && d.at <= to && h.isReturn(d) })
+	return count(h.dials, func(d dial) bool { return from-h.trips(3)-h.vetting() <= d.at && d.at <= to && h.isReturn(d) })
 }
 
 var (
@@ -94,7 +96,7 @@ func (h *history) hadFailed(r retirement) bool {
 // flight put a retirement off, and so do reads that wait for the next dial (rule 17).
 func (h *history) failedSince(r retirement) moment {
 	since := r.at
-	dialled := slices.ContainsFunc(h.dials, func(d dial) bool { return r.at-longestPause-h.trips(2) <= d.at && d.at < r.at })
+	dialled := slices.ContainsFunc(h.dials, func(d dial) bool { return r.at-longestPause-h.trips(2)-h.vetting() <= d.at && d.at < r.at })
 	for _, c := range h.calls {
 		if (c.kind == write || dialled) && c.at <= r.at && r.at <= c.end {
 			since = min(since, c.at)

@@ -9,6 +9,7 @@ var (
 	neverOlder   = promise(7, "a lower index or a stale empty state comes only from the leader, asked with no index")
 	resetMarked  = overRPC.promise(7, "a watch marks Reset when, and only when, the index falls")
 	resetNoticed = overRPC.promise(7, "a watch notices a rebuild")
+	rebuildShown = overHTTP.promise(7, "a poll that was parked through a rebuild returns the lower index within seconds")
 	watchCurrent = overRPC.promise(7, "a watch delivers the latest state")
 	watchOnce    = overRPC.promise(7, "a watch yields an index once, unless an error came between or the contents changed")
 )
@@ -27,6 +28,11 @@ func onlyLeaderConfirms(k *checker) {
 			floor = r.reply.Index
 		}
 	}
+	for _, c := range k.each(poll) {
+		if due := k.lowerIndexDue(c); due < c.givesUpAt() {
+			k.expect(rebuildShown, c, c.answeredBy(due), "it was due at %v", due)
+		}
+	}
 	for _, c := range k.each(watch) {
 		for i, r := range c.results {
 			if i > 0 && r.err == nil && c.results[i-1].err == nil {
@@ -42,6 +48,19 @@ func onlyLeaderConfirms(k *checker) {
 			k.expectUpdate(what, c, u)
 		}
 	}
+}
+
+// lowerIndexDue is when a poll must have returned the state of a rebuild that cut it off, or never.
+func (h *history) lowerIndexDue(c *call) moment {
+	for i, v := range h.versions {
+		if v.cause != rebuild || v.index >= c.index || v.since > c.end || h.lastRequest(c, v.since-1).server == "" || c.incurable != "" {
+			continue
+		}
+		if due := h.answerDue(c, v.since, waitAfterFailure*17/16+h.trips(3), h.needsToHear(c)); due < h.versionEnd(i) {
+			return due
+		}
+	}
+	return never
 }
 
 func (h *history) needsConfirming(floor uint64, s served) bool {

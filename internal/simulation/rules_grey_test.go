@@ -26,7 +26,7 @@ func serverIsJudgedByWhatItServes(k *checker) {
 		}
 	case parkedOnHang:
 		parked, change := k.calls[1].at, k.versions[len(k.versions)-1]
-		moved := parked + proofEvery + 2*leaderCheck + silenceLimit + k.trips(5)
+		moved := parked + proofEvery + 2*leaderCheck + silenceLimit + k.trips(5) + k.vetting()
 		due := max(moved, change.since) + watchInterval + k.trips(3)
 		for _, c := range k.calls[1:] {
 			k.expect(leavesHung, c, c.answeredBy(due), "a change was due at %v", due)

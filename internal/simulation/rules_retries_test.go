@@ -53,9 +53,9 @@ func lateAttemptsDoNotBlock(k *checker) {
 // secondAttemptDue is when a server must have read an overdue poll's second attempt.
 // That needs no leader, but it does need connections that work.
 func (h *history) secondAttemptDue(c *call) moment {
-	due := h.overdueAt(c) + h.trips(2) // the poll may have to dial first
+	due := h.overdueAt(c) + h.trips(2) + h.vetting() // the poll may have to dial first
 	if c.refusals > 0 || h.someServer(c.at, due, func(s health) bool { return s.fails }) || h.moves(c.deadline()-dialStagger, due) > 0 {
-		due += dialStagger + h.trips(2) // for the dial of a trial (rule 14)
+		due += dialStagger + h.trips(2) + h.vetting() // for the dial of a trial (rule 14)
 	}
 	broken := func(server string) bool { return h.broken(server, c.deadline()-keepAlive-longestPause, due) }
 	if h.throttled(c.at, due) || slices.ContainsFunc(h.addrs, broken) {
@@ -80,12 +80,11 @@ func contextEndsCall(k *checker) {
 			want := map[bool]error{true: context.Canceled, false: context.DeadlineExceeded}[c.cancelAfter > 0]
 			k.expect(contextBlamed, c, c.err == nil || errors.Is(c.err, want), "the error is %v", c.err)
 		} else {
-			// A dial that timed out may be the last cause, and that too is a DeadlineExceeded.
-			blamed := errors.Is(c.err, context.Canceled) || errors.Is(c.err, context.DeadlineExceeded) && !c.unavailable()
+			blamed := errors.Is(c.err, context.Canceled) || errors.Is(c.err, context.DeadlineExceeded)
 			k.expect(contextBlamed, c, !blamed, "the error is %v", c.err)
 		}
 		// The last cause of a write in doubt is its missing reply.
-		if c.refusals == endless && !c.inDoubt() && c.end > c.at+k.trips(2) && k.quiet(c.at, c.end) {
+		if c.refusals == endless && !c.inDoubt() && c.end > c.at+k.trips(2)+k.vetting() && k.quiet(c.at, c.end) {
 			k.expect(causeKept, c, c.serverSaid() == c.refusal, "the error is %v", c.err)
 		}
 	}
@@ -148,7 +147,7 @@ func (k *checker) checkError(c *call) {
 		k.expect(onlyIncurable, c, incurable || c.inDoubt() || errors.Is(c.err, rpc.ErrUnavailable), "the error is %v", c.err)
 	}
 	// A dial, the request, and for a stale read that is denied, the leader's word.
-	if due := c.at + k.trips(3); c.incurable != "" && k.quiet(c.at, due) && due < c.contextEnd() {
+	if due := c.at + k.trips(3) + k.vetting(); c.incurable != "" && k.quiet(c.at, due) && due < c.contextEnd() {
 		k.expect(incurableFast, c, incurable && c.end <= due, "%v after %v", c.err, c.end-c.at)
 	}
 }
@@ -161,7 +160,7 @@ func (k *checker) checkPauses(c *call) {
 		}
 		most := longestPause + k.trips(2)
 		if i > 0 && k.servers > 1 {
-			most += k.trips(2) // for the dial of a trial (rule 14)
+			most += k.trips(2) + k.vetting() // for the dial of a trial (rule 14)
 		}
 		if k.quiet(c.at, next) {
 			k.expect(shortPauses, c, next-refused <= most, "%v after refusal %d", next-refused, i+1)
@@ -172,7 +171,7 @@ func (k *checker) checkPauses(c *call) {
 // checkFailover looks at a parked poll whose server hangs up when all else is well.
 func (k *checker) checkFailover(c *call) {
 	for i, p := range k.phases {
-		due := p.since + k.trips(2) // the news, a dial, and the request
+		due := p.since + k.trips(2) + k.vetting() // the news, a dial, and the request
 		if p.cause != kill && p.cause != disconnect || !p.sameLeader || !anyLeader.and(noneGrey).met(p) || due >= min(c.end, k.phaseEnd(i)) ||
 			p.since < k.ready(c)+time.Second || !k.quiet(p.since-time.Second, p.since-1) {
 			continue

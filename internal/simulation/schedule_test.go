@@ -30,8 +30,9 @@ const (
 	watchInterval   = 100 * time.Millisecond // MinInterval
 
 	// Over HTTP only.
-	idleFor     = 5 * time.Second // a connection is kept for the next request
-	returnEvery = 5 * time.Second // the client looks whether the first server is well again
+	waitAfterFailure = 5 * time.Second // the longest that a poll then asks for
+	idleFor          = 5 * time.Second // a connection is kept for the next request
+	returnEvery      = 5 * time.Second // the client looks whether the first server is well again
 )
 
 // moment is a time since the schedule began.
@@ -53,6 +54,7 @@ type schedule struct {
 	faults  []fault
 	changes []moment // writes by other clients
 	calls   []callPlan
+	acls    bool   // Consul's are on, over HTTP, and only the first agent has a default token
 	scene   scene  // what it is built to show, if anything
 	crowdAt moment // when many polls are made and abandoned; 0 for never
 }
@@ -134,6 +136,8 @@ type callPlan struct {
 	padding int
 	// The caller is stopped after its first attempt, until its time is up.
 	paused bool
+	// Over HTTP, it has a token, or is the ?consistent read of a lock's holder.
+	hasToken, holder bool
 }
 
 const (

@@ -25,6 +25,9 @@ type caller interface {
 	Close() error
 }
 
+// One schedule in aclsEvery has ACLs over HTTP, with holders and with calls that have no token.
+const aclsEvery = 10
+
 // adapt takes out of a schedule what the transport does not have. Over HTTP that is watches, and a list of servers that changes.
 func (over transport) adapt(s schedule, seed uint64) schedule {
 	if s.over = over; over == overRPC {
@@ -32,7 +35,13 @@ func (over transport) adapt(s schedule, seed uint64) schedule {
 	}
 	s.first = int(seed % uint64(s.servers)) // or the server in use would nearly always be the leader
 	s.faults = slices.DeleteFunc(s.faults, func(f fault) bool { return f.kind == unlist })
+	s.acls = s.acls || seed%aclsEvery == 1
 	for i := range s.calls {
+		if c := &s.calls[i]; s.acls {
+			c.hasToken = i%3 > 0
+			c.holder = c.holder || i%3 == 1 && c.kind != write
+			c.stale = c.stale && !c.holder
+		}
 		switch c := &s.calls[i]; {
 		case c.kind != watch:
 		case c.padding > 0: // it is there for its first reply

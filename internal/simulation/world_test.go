@@ -43,7 +43,7 @@ func run(t *testing.T, s schedule) *history {
 	w := &world{t: t, began: time.Now(), history: &history{schedule: s, indexes: []uint64{1}, versions: []version{{index: 1}}}}
 	var test clustertest.TB = t
 	if s.over == overHTTP {
-		test = withHTTP{t, s.dialect}
+		test = withHTTP{t, s.dialect, s.acls}
 	}
 	w.cluster = clustertest.New(test, clustertest.Config{
 		Servers: s.servers, Dialect: s.dialect, Latency: s.latency, Election: s.election, MaxWait: s.maxWait, KeepAbandoned: true,

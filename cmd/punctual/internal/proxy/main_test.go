@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -106,7 +107,7 @@ func inWorldWith(t *testing.T, s setup, test func(*testing.T, *world)) {
 func (w *world) startAgent(name string) *wiretest.Listener {
 	listener := wiretest.Listen(w.t)
 	server := &http.Server{Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		if strings.Contains(r.URL.Path, "/v1/status/") {
+		if strings.Contains(r.URL.Path, "/v1/status/") || r.URL.Path == "/v1/acl/replication" {
 			_, _ = io.WriteString(rw, `"leader:1"`)
 			return
 		}
@@ -222,7 +223,7 @@ func sleep(r *http.Request, d time.Duration) bool {
 // blocking answers "unchanged" after the wait that was asked for.
 func blocking(w http.ResponseWriter, r *http.Request) {
 	wait, _ := time.ParseDuration(r.URL.Query().Get("wait"))
-	sleep(r, wait)
+	sleep(r, cmp.Or(wait, 5*time.Minute))
 	w.Header().Set("X-Consul-Index", "7")
 }
 

@@ -64,7 +64,7 @@ func Example_consul() {
 	}
 }
 
-// Once it has an HTTP client, the official client ignores NOMAD_CACERT and the like, so the transport reads them.
+// The transport reads the TLS variables by itself. This applies Nomad's to every request, and checks them at once.
 func Example_tls() {
 	tlsFromEnv, err := httpapi.NomadTLS() // or httpapi.ConsulTLS
 	if err != nil {

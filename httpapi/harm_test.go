@@ -144,13 +144,30 @@ func TestChecksGiveWayToARateLimit(t *testing.T) {
 			c := w.client()
 
 			assertPunctual(t, 5*time.Minute, w.get(c, fiveMinutePoll))
-			assert.InDelta(t, want, checks.Swap(0), 2, text)
+			assert.InDelta(t, want, checks.Swap(0), 4, text)
 			assert.NotRegexp(t, "[bc]", w.agentsAsked())
 
 			w.get(c, "/v1/kv/k?index=10&wait=30m")
 			assert.Greater(t, checks.Load(), int32(250), "rule 23: the judgement expires")
 		})
 	}
+}
+
+func TestChecksThatUseJustAllOfARateLimitGiveWayToo(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		var last atomic.Int64
+		checks := checksOf(w.a, func(rw http.ResponseWriter, r *http.Request) bool {
+			now := time.Now().Unix()
+			tooSoon := last.Swap(now) == now
+			if tooSoon {
+				failWith(429, "")(rw, r)
+			}
+			return tooSoon
+		})
+
+		assertPunctual(t, 5*time.Minute, w.get(w.client(), fiveMinutePoll))
+		assert.Less(t, checks.Load(), int32(15))
+	})
 }
 
 // Nomad's Task API refuses any request that has no token.

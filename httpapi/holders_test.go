@@ -183,12 +183,12 @@ func TestARenewalMayMoveAndHasTwoSecondsInAll(t *testing.T) {
 			body  string
 		}{
 			"its agent is killed": {func(w *world) { w.a.kill() }, 0, "b"},
-			"all are killed":      {func(w *world) { w.a.kill(); w.b.kill(); w.c.kill() }, 2 * time.Second, ""},
+			"all are killed":      {func(w *world) { w.a.kill(); w.b.kill() }, 2 * time.Second, ""},
 			"its agent is frozen": {func(w *world) { w.a.freeze() }, 2 * time.Second, ""},
 		} {
 			t.Run(name, func(t *testing.T) {
 				inWorld(t, func(t *testing.T, w *world) {
-					c := w.client()
+					c := w.client(servers("http://a:1", "http://b:1"))
 					require.NoError(t, w.put(c, renewal, "").err)
 					row.fault(w)
 					time.Sleep(time.Second / 2)

@@ -59,7 +59,7 @@ func TestCutsThatAreFarApartTeachNothing(t *testing.T) {
 }
 
 func TestLeaderChecksGoOnAfterA404(t *testing.T) {
-	for missing, want := range map[time.Duration][2]int64{time.Second: {290, 302}, time.Hour: {15, 25}} {
+	for missing, want := range map[time.Duration][2]int64{time.Second: {290, 305}, time.Hour: {15, 25}} {
 		inWorld(t, func(t *testing.T, w *world) {
 			var checks atomic.Int64
 			from := time.Now().Add(9500 * time.Millisecond)

@@ -37,10 +37,27 @@ func (l *link) Leader(ctx context.Context, region string) (string, error) {
 		return "", err
 	}
 	leader, err := leaderIn(trip)
-	if region == "" && leader != "" {
-		l.patiently(ctx, l.refreshIdentity)
+	if region != "" || leader == "" {
+		return leader, err
 	}
-	return leader, err
+	if l.tookLastOfRateLimit(ctx) {
+		return "", route.ErrChecksTooOften
+	}
+	l.patiently(ctx, l.refreshIdentity)
+	return leader, nil
+}
+
+// tookLastOfRateLimit asks again after a link's second, third and fourth check. Checks that use
+// just all of an agent's rate limit would never be refused themselves, while its other programs would (rule 20).
+func (l *link) tookLastOfRateLimit(ctx context.Context) bool {
+	if n := l.checks.Add(1); n < 2 || n > 4 {
+		return false
+	}
+	trip, err := l.askLeader(ctx, "")
+	if err == nil {
+		_, err = leaderIn(trip)
+	}
+	return errors.Is(err, route.ErrChecksTooOften)
 }
 
 func leaderIn(trip *roundTrip) (leader string, err error) {

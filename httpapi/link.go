@@ -28,9 +28,10 @@ type link struct {
 	// Each has a connection of its own, which is kept open. At a server's limit on connections a new one
 	// would be refused, and a leader question that an agent forwards to a frozen leader must not hold up a ping.
 	pinger, leaderProbe probe
-	hung                atomic.Bool // the last leader question had no answer in time
-	wantsToken          atomic.Bool // it has been refused without one
-	identifiedAt        time.Time   // see refreshIdentity
+	hung                atomic.Bool  // the last leader question had no answer in time
+	wantsToken          atomic.Bool  // it has been refused without one
+	checks              atomic.Int64 // that named a leader
+	identifiedAt        time.Time    // see refreshIdentity
 
 	mu      sync.Mutex
 	conns   map[*conn]struct{} // all that are open; nil once the link has ended

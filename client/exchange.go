@@ -33,7 +33,7 @@ func (x *exchange) Validate() error {
 	return err
 }
 
-func (x *exchange) Start(ctx context.Context, link route.Link, round *engine.Round) (engine.Attempt, error) {
+func (x *exchange) Start(ctx context.Context, link route.Link, round *engine.Round, _ engine.Ask) (engine.Attempt, error) {
 	a := &x.first
 	if a.exchange != nil {
 		a = new(attempt)

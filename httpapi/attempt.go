@@ -4,28 +4,33 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"maps"
+	"net/http"
 	"time"
 
 	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
 
-// attempt is the [engine.Attempt] of an HTTP request. It has a connection to itself.
+// attempt is the [engine.Attempt] of an HTTP request.
 type attempt struct {
-	call     *call
-	link     *link
-	use      liveness.Request
-	conn     *conn
-	trip     *roundTrip         // nil until it is sent
-	release  context.CancelFunc // of a stream's request
-	giveUpAt time.Time          // under MaxWait
+	call *call
+	link *link
+	use  liveness.Request
 
-	ownWait   bool // the server chooses how long it blocks
+	flight  *flight
+	own     flight         // the flight of one that cannot share
+	trip    *httpconn.Trip // that it has taken, unless it has joined another's flight
+	wokenBy *flight        // the poll that it follows as a fresh read
+	wakeAt  time.Time      // when one that has joined a poll reads for itself
+
+	joined    bool
 	toldBegun bool
-	taken     bool
+	displaced bool
+	harmless  bool // it has ended with nothing that the plain client would have taken for an error
 	streaming bool // the reply's body has taken the attempt over
 	failure        // what the server said, if it answered with one
 }
@@ -36,10 +41,14 @@ const waitAfterFailure = 5 * time.Second
 
 func (a *attempt) LongestWait() time.Duration {
 	longest := a.call.cluster.longestWait(a.link.endpoint)
-	if a.call.hidFailure() {
+	switch {
+	case a.trip != nil && a.trip.IsTurn:
+		return engine.NoWait
+	case a.call.hidFailure():
 		return min(cmp.Or(longest, waitAfterFailure), waitAfterFailure)
+	default:
+		return longest
 	}
-	return longest
 }
 
 // leavesWaitToServer reports whether the attempt names no wait, as its caller named none (rule 20). A later
@@ -49,180 +58,124 @@ func (a *attempt) leavesWaitToServer() bool {
 }
 
 func (a *attempt) Send(_ context.Context, wait time.Duration, stale bool) (string, error) {
-	r, config := a.call.request, a.call.transport.config
-	if err := a.use.BeginSend(r.region()); err != nil {
-		return r.region(), err
+	region := a.call.request.region()
+	err := a.use.BeginSend(region)
+	switch {
+	case err != nil:
+	case !a.joined:
+		err = a.send(wait, stale)
+	case wait == 0 && !a.wakeAt.IsZero(): // its deadline has just come, and a poll's answer must not pass for a read's
+		a.harmless, err = true, route.ErrWoken
 	}
-	ctx := context.WithoutCancel(r.original.Context()) // an attempt that is given up closes its connection
-	if r.stream {
-		ctx, a.release = context.WithCancel(r.original.Context())
-	}
-	req := r.original.WithContext(ctx) // a copy; the header is shared, and only read
-	a.ownWait = wait > 0 && a.leavesWaitToServer()
-	req.URL = a.link.endpoint.url(r.path, r.query(wait, a.ownWait, stale))
 	a.call.sent++
+	return region, err
+}
+
+func (a *attempt) send(wait time.Duration, stale bool) error {
+	c, r, f, config := a.call, a.call.request, a.flight, a.call.transport.config
+	f.ownWait = wait > 0 && a.leavesWaitToServer()
+	req := *r.original // the header is shared, and only read
+	req.URL = a.link.endpoint.url(r.path, r.query(wait, f.ownWait, stale))
 	if req.Host == r.original.URL.Host {
 		req.Host = ""
 	}
-	if err := a.call.body.attach(req); err != nil {
-		return r.region(), route.Permanent(err)
+	if asked := req.Header["Accept-Encoding"]; a.trip.IsTurn || a.link.isLocal && len(asked) > 0 && asked[0] != "identity" {
+		req.Header = http.Header{}
+		maps.Copy(req.Header, r.original.Header)
+		req.Header["Accept-Encoding"] = []string{"identity"}
 	}
-	a.conn.socket.setCarriesWrite(r.Kind == rpc.KindWrite)
-	a.trip = startRoundTrip(a.conn, req, wait, r.stream, config.MaxReplyBytes)
+	if err := c.body.attach(&req); err != nil {
+		return route.Permanent(err)
+	}
+	terms := httpconn.Terms{Wait: wait, Writes: r.Kind == rpc.KindWrite, Stream: r.stream, MaxBytes: config.MaxReplyBytes, Account: c.account}
+	if f.ownWait {
+		terms.Wait = 2 * r.Wait // the most that a server allows by default
+	}
 	if config.MaxWait > 0 && r.Kind == rpc.KindQuery && !r.MayBeQuiet {
-		if wait == 0 {
-			wait = config.MaxWait
-		}
-		a.giveUpAt = a.trip.start.Add(wait + wait/16 + config.KeepAlive)
+		wait = cmp.Or(wait, config.MaxWait)
+		f.giveUpAt = time.Now().Add(wait + wait/16 + config.KeepAlive)
 	}
-	return r.region(), nil
-}
-
-func (a *attempt) Wait(ctx context.Context, until, limit time.Time) error {
-	w := liveness.Wait{Until: until, Limit: limit}
-	capped := !a.giveUpAt.IsZero() && a.giveUpAt.Before(until)
-	if capped {
-		w.Until = a.giveUpAt
-	}
-	timer := a.conn.timer
-	timer.Reset(time.Until(w.Until))
-	defer timer.Stop()
-	for {
-		woken := a.link.nextWake()
-		if a.trip.finished() { // first, so that a reply is not lost with the link that brought it
-			return a.result()
-		}
-		if !a.toldBegun && a.trip.isLongSuccess() {
-			a.toldBegun = true
-			return route.ErrBegun
-		}
-		if err := a.use.Interruption(a.trip.begun()); err != nil {
-			return err
-		}
-		select {
-		case <-a.conn.changed:
-		case <-woken:
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-timer.C:
-			if err := a.extend(&w); err != nil && capped {
-				return fmt.Errorf("%w: no answer within MaxWait", rpc.ErrUnavailable)
-			} else if err != nil {
-				return err
-			}
-			timer.Reset(time.Until(w.Until))
-		}
-	}
+	f.arrivals = c.transport.arrivals.Load()
+	a.trip.Send(&req, terms)
+	f.settle(a.trip)
+	return nil
 }
 
 func (a *attempt) Repeat() {
 	a.use.Repeat()
-	a.conn.notify()
+	a.link.wake()
 }
 
-// extend gives more time to a reply that is arriving, or that the link or a pause has held up.
-func (a *attempt) extend(w *liveness.Wait) error {
-	if before := w.Until; a.trip.begun() {
-		if w.Cover(a.trip.lastProgress().Add(a.link.KeepAlive())); w.Until.After(before) {
-			return nil
-		}
+// answer gives the caller a reply of its own, if others may have the same.
+func (a *attempt) answer() answer {
+	trip := a.flight.trip
+	reply := trip.Reply
+	if a.flight.isShared() {
+		reply = new(*reply)
+		reply.Header = reply.Header.Clone()
 	}
-	return w.Extend(a.link.Monitor)
-}
-
-// result returns the error that the finished round trip stands for, if it stands for one.
-func (a *attempt) result() error {
-	trip, r := a.trip, a.call.request
-	var err error
-	switch {
-	case errors.Is(trip.err, rpc.ErrTooLarge):
-		return trip.err
-	case trip.err != nil && a.link.Err() != nil:
-		return a.link.Err()
-	case trip.err != nil:
-		if r.original.Context().Err() == nil {
-			a.link.closeIdle(0) // whatever ended this connection may have ended those
-		}
-		// The text is kept and the type is not: callers should never have to match an EOF.
-		err = fmt.Errorf("%w: the connection ended without a whole reply (%s)", rpc.ErrUnavailable, trip.err.Error())
-		a.blameless = a.link.keepsProbing() && time.Since(trip.start) < route.SettledAfter // a limit on connections
-	default:
-		if a.failure = failureOf(r, trip); a.err == nil {
-			return nil
-		}
-		err = a.err
-	}
-	if trip.mayHaveBeenCut() {
-		a.blameless = a.call.cluster.noteCut(a.link.endpoint, trip.start) || a.blameless
-	}
-	return err
+	reply.Request = a.call.request.original
+	a.call.hold(trip.Charge())
+	return answer{trip, reply}
 }
 
 func (a *attempt) Take(context.Context) (engine.Reply, error) {
-	c, trip := a.call, a.trip
-	c.answer, c.lastFailure, trip.reply.Request = trip, nil, c.request.original
-	c.failedDials, a.taken = c.cluster.failedDials.Load(), true
+	c, f := a.call, a.flight
+	c.answer, c.lastFailure = a.answer(), answer{}
+	c.failedDials, a.harmless = c.cluster.failedDials.Load(), true
 	c.unanswered.Store(false)
-	if a.streaming = trip.open; a.streaming {
+	if a.streaming = f.trip.Open; a.streaming {
 		c.stream = a
 		a.use.EndSend(true)
-		a.conn.socket.setCarriesWrite(false)
 	}
-	reply := describeReply(c.request, trip)
-	if reply.WaitedInFull = a.ownWait; a.ownWait && reply.Meta.Index == c.request.Index {
-		c.cluster.shortOwnWait.Store(time.Since(trip.start) < c.request.Wait)
+	if f.trip.IsTurn {
+		c.lastTurn = f.trip.Turn
+	}
+	reply := describeReply(c.request, c.answer)
+	reply.Paced = a.joined || f.trip.IsTurn || a.wokenBy != nil
+	if poll := cmp.Or(a.wokenBy, f); c.request.OwnWait && poll.hasEnded() && poll.ownWait && reply.Meta.Index == c.request.Index {
+		short := time.Since(poll.trip.Start) < c.request.Wait // then it ends for all who share it
+		c.cluster.shortOwnWait.Store(short)
+		reply.WaitedInFull = short
 	}
 	return reply, nil
 }
 
 func (a *attempt) Diagnose(_ context.Context, err error, _ time.Time) (engine.Finding, error) {
-	if a.err != nil {
-		a.call.lastFailure, a.trip.reply.Request = a.trip.reply, a.call.request.original
+	if a.err != nil && a.isFresh() {
+		a.call.lastFailure = a.answer()
 	}
 	switch {
 	case a.noRegion && a.call.request.region() != "":
 		return engine.NoPath, err
 	case a.final:
 		return engine.Final, err
-	case a.blameless:
+	case a.blameless, a.joined && !errors.Is(err, rpc.ErrTooLarge): // one failure counts once
 		return engine.Blameless, err
 	default:
 		return engine.NoFinding, err
 	}
 }
 
-// Close judges the outcome only when the connection of a request without a reply is closed, and nothing more can be written to it.
+// Close judges the outcome only when the request has been given up, and nothing more of it can be written.
 func (a *attempt) Close() rpc.Outcome {
-	if !a.taken {
+	if !a.harmless {
 		a.call.unanswered.Store(true)
 	}
-	outcome := rpc.NotApplied
-	switch {
-	case a.streaming:
-		return rpc.Unknown
-	case a.conn == nil:
-	case a.trip == nil:
-		a.conn.Release()
-		a.link.keepConn(a.conn)
-	case a.trip.succeeded() && !a.trip.open:
-		outcome = rpc.Unknown
-		a.conn.socket.setCarriesWrite(false)
-		a.link.keepConn(a.conn)
-	default: // a write's unsent bytes go with the connection (rule 10)
-		if a.link.closeConn(a.conn, a.call.request.Kind == rpc.KindWrite); a.trip.wrote() {
-			outcome = rpc.Unknown
-		}
+	if a.displaced {
+		a.call.hasDisplaced.Store(false)
 	}
-	if a.end(); a.refused {
+	if !a.streaming {
+		a.end()
+	}
+	if a.refused || a.trip == nil || !a.trip.MayHaveArrived() {
 		return rpc.NotApplied
 	}
-	return outcome
+	return rpc.Unknown
 }
 
 func (a *attempt) end() {
-	if a.release != nil {
-		a.release()
-	}
-	a.use.EndSend(true)
+	a.leaveFlight()
+	a.use.EndSend(a.trip == nil || !a.trip.MayLinger()) // rule 10
 	a.use.End()
 }

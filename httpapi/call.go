@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/punctual/punctual/internal/budget"
 	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -16,31 +18,55 @@ type call struct {
 	request   *request
 	body      *requestBody
 
-	answer      *roundTrip     // the last that was taken
-	stream      *attempt       // set if its body is still open
-	lastFailure *http.Response // the last answer, if that was a failure
+	account *budget.Account // of a proxy's client, or nil
 
-	sent        int         // attempts
-	unanswered  atomic.Bool // one has ended without an answer, since the last answer
-	failedDials uint32      // of the cluster, when the call began or last had an answer
+	answer      answer         // the last that was taken
+	stream      *attempt       // set if its body is still open
+	lastFailure answer         // the last, if that was a failure
+	charge      *budget.Charge // of whichever of them came last, until the next attempt
+
+	sent        int    // attempts
+	failedDials uint32 // of the cluster, when the call began or last had an answer
+	lastTurn    httpconn.Turn
+	identity    string // see [request.identity]
+	arrival     uint64 // its place among the transport's arrivals
+
+	// Attempts that are kept open change these.
+	unanswered   atomic.Bool // one has ended without an answer, since the last answer
+	hasDisplaced atomic.Bool
+	woken        atomic.Pointer[wakeup]
+}
+
+// answer is a server's reply, as this call has it.
+type answer struct {
+	trip  *httpconn.Trip
+	reply *http.Response
 }
 
 func (c *call) do() (*http.Response, error) {
 	defer c.body.close()
+	defer c.hold(nil)
 	err := c.run()
 	if c.stream != nil {
 		c.answer.reply.Body = c.stream.openStream(c.answer.reply.Body)
 		return c.answer.reply, nil
 	}
 	c.transport.release(c.cluster)
-	switch {
-	case err == nil:
-		return c.answer.reply, nil
-	case c.failedWithAnswer(err):
-		return c.lastFailure, nil
-	default:
-		return nil, err
+	last := c.answer
+	if err != nil {
+		if last = c.lastFailure; !c.failedWithAnswer(err) {
+			return nil, err
+		}
 	}
+	last.reply.Body = c.account.Hand(last.trip.Charge(), last.trip.Body())
+	return last.reply, nil
+}
+
+// hold keeps a reply charged to the proxy's budget, in place of the last.
+func (c *call) hold(charge *budget.Charge) {
+	charge.Hold()
+	c.charge.Release()
+	c.charge = charge
 }
 
 func (c *call) run() (err error) {
@@ -67,11 +93,11 @@ func (c *call) hidFailure() bool {
 func (c *call) failedWithAnswer(err error) bool {
 	_, said := errors.AsType[*rpc.ServerError](err)
 	switch {
-	case c.lastFailure == nil, c.request.original.Context().Err() != nil, errors.Is(err, rpc.ErrClosed):
+	case c.lastFailure.reply == nil, c.request.original.Context().Err() != nil, errors.Is(err, rpc.ErrClosed):
 		return false
 	case c.request.Kind == rpc.KindWrite && rpc.OutcomeOf(err) == rpc.Unknown:
 		return said
-	case c.lastFailure.StatusCode == http.StatusForbidden: // a stale denial counts only once the leader has repeated it (rule 6)
+	case c.lastFailure.reply.StatusCode == http.StatusForbidden: // a stale denial counts only once the leader has repeated it (rule 6)
 		return errors.Is(err, rpc.ErrPermissionDenied)
 	default:
 		return said || errors.Is(err, rpc.ErrUnavailable) || errors.Is(err, errBodySpent)

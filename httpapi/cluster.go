@@ -31,7 +31,9 @@ type cluster struct {
 	key       clusterKey
 	endpoints map[route.Address]endpoint
 	engine    *engine.Engine
-	users     int // guarded by the transport's mutex
+	// The transport's mutex guards these two.
+	users      int
+	releasedAs uint64
 
 	identity *identity // of the named host, or nil if no other can stand in for it
 	lenders  lenders

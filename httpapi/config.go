@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"time"
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/internal/defaults"
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/retry"
 	"github.com/punctual/punctual/rpc"
 )
@@ -33,6 +35,10 @@ type Config struct {
 	// sent again. Set it behind a load balancer, where no probe can see that one back end
 	// is frozen. It must be at least a second. The default is no cap.
 	MaxWait time.Duration
+	// MaxConns is the most connections to one server. Polls that find no room take turns. It must be at least 8.
+	// The transport's checks, streams and the requests of a lock's holder never wait, so they can go beyond it.
+	// The default, 0, finds the server's own limit, and leaves room for other programs.
+	MaxConns int
 
 	Grace, Slack                                     time.Duration
 	DialTimeout, KeepAlive, LeaderCheck, IdleTimeout time.Duration
@@ -69,8 +75,12 @@ func (c *Config) complete() error {
 	if c.MaxWait != 0 && c.MaxWait < shortestMaxWait {
 		tooShort = errors.New("httpapi.Config.MaxWait is less than a second")
 	}
+	var tooFew error
+	if c.MaxConns != 0 && c.MaxConns < httpconn.FewestConns {
+		tooFew = fmt.Errorf("httpapi.Config.MaxConns is %d; it must be at least %d, or 0 to find the server's limit", c.MaxConns, httpconn.FewestConns)
+	}
 	return errors.Join(
-		tooShort,
+		tooShort, tooFew,
 		defaults.Fill("httpapi.Config.Timeout", &c.Timeout, defaults.Timeout),
 		defaults.Fill("httpapi.Config.Grace", &c.Grace, defaults.Grace),
 		defaults.Fill("httpapi.Config.Slack", &c.Slack, defaults.Slack),

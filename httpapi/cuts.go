@@ -1,8 +1,10 @@
 package httpapi
 
 import (
+	"net/http"
 	"time"
 
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/route"
 )
 
@@ -61,4 +63,15 @@ func (c *cluster) noteCut(e endpoint, start time.Time) bool {
 	}
 	limit.lastAge, limit.lastEnded = age, now
 	return true
+}
+
+// mayHaveBeenCut reports whether a poll ended as it would if a load balancer had run out of patience.
+func mayHaveBeenCut(trip *httpconn.Trip) bool {
+	if trip.Wait == 0 {
+		return false
+	}
+	if trip.Err != nil {
+		return !trip.Begun()
+	}
+	return trip.Reply.StatusCode == http.StatusGatewayTimeout || trip.Reply.StatusCode == http.StatusBadGateway
 }

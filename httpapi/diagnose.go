@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/internal/socket"
 	"github.com/punctual/punctual/internal/transport"
@@ -43,8 +44,8 @@ func (l *link) diagnose(ctx context.Context, err error) error {
 		return err
 	case op != nil && op.Op == "remote error" && socket.ExplainTLS(op) != nil: // under TLS 1.3, a refused certificate shows only now
 		return l.endpoint.trust.annotate(socket.ExplainTLS(op))
-	case strings.Contains(err.Error(), "malformed HTTP"):
-		return route.Permanent(fmt.Errorf("%w: the server answered in another protocol than HTTP", rpc.ErrMalformed))
+	case errors.Is(err, httpconn.ErrNotHTTP), strings.Contains(err.Error(), "malformed HTTP"):
+		return route.Permanent(fmt.Errorf("%w: %w", rpc.ErrMalformed, httpconn.ErrNotHTTP))
 	}
 	if spec := l.findRPCPort(ctx); spec != nil {
 		return route.Permanent(fmt.Errorf("%w: this is %s's RPC port; give the address of its HTTP API (port %s by default)", rpc.ErrMalformed, spec.Name, spec.HTTPPort))

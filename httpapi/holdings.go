@@ -82,9 +82,9 @@ func (c *call) lockOutcome(err error) rpc.Outcome {
 		return rpc.Applied
 	case c.request.renewal:
 		return rpc.NotApplied
-	case err == nil && c.answer.reply.StatusCode == http.StatusOK && c.answer.preview() != "false":
+	case err == nil && c.answer.reply.StatusCode == http.StatusOK && preview(c.answer.trip) != "false":
 		return rpc.Applied
-	case err == nil, c.failedWithAnswer(err) && c.lastFailure.StatusCode < http.StatusInternalServerError:
+	case err == nil, c.failedWithAnswer(err) && c.lastFailure.reply.StatusCode < http.StatusInternalServerError:
 		return rpc.NotApplied
 	default:
 		return rpc.OutcomeOf(err)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/route"
 )
 
@@ -138,7 +139,7 @@ func (l *link) refreshIdentity(ctx context.Context) {
 // askPeers returns none, and no error, if the server has no such list.
 func (l *link) askPeers(ctx context.Context) (peers []string, err error) {
 	trip, err := l.askUnlessFailed(ctx, peersPath)
-	if err != nil || trip.reply.StatusCode != http.StatusOK || json.Unmarshal(trip.body, &peers) != nil {
+	if err != nil || trip.Reply.StatusCode != http.StatusOK || json.NewDecoder(trip.Body()).Decode(&peers) != nil {
 		return nil, err
 	}
 	if len(peers) == 0 {
@@ -153,24 +154,24 @@ func (l *link) askACLs(ctx context.Context) (on bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	switch trip.reply.StatusCode {
+	switch trip.Reply.StatusCode {
 	case http.StatusOK:
 		var replication struct{ Enabled *bool }
-		return json.Unmarshal(trip.body, &replication) == nil && replication.Enabled != nil, nil
+		return json.NewDecoder(trip.Body()).Decode(&replication) == nil && replication.Enabled != nil, nil
 	case http.StatusNotFound:
 		return false, nil
 	default:
-		return !dialect.SaysACLsAreOff(trip.errorText()), nil
+		return !dialect.SaysACLsAreOff(errorText(trip)), nil
 	}
 }
 
 // askUnlessFailed turns an answer that may be another later into an error.
-func (l *link) askUnlessFailed(ctx context.Context, path string) (*roundTrip, error) {
+func (l *link) askUnlessFailed(ctx context.Context, path string) (*httpconn.Trip, error) {
 	trip, err := l.ask(ctx, &l.leaderProbe, question{path: path, query: "stale"})
 	if err != nil {
 		return nil, fmt.Errorf("asking for %s: %w", path, err)
 	}
-	if status := trip.reply.StatusCode; status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
+	if status := trip.Reply.StatusCode; status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
 		return nil, fmt.Errorf("asking for %s: status %d", path, status)
 	}
 	return trip, nil

@@ -165,7 +165,9 @@ func TestTheChecksOfManyRegionsKeepTheirConnections(t *testing.T) {
 		}
 
 		assert.Greater(t, checks.Load(), int64(290*regions))
-		w.locked(func() { assert.LessOrEqual(t, len(w.dials), 3*regions) })
+		w.locked(func() {
+			assert.LessOrEqual(t, len(w.dials), 2*regions+30, "a poll and a check for each, and the spares")
+		})
 		time.Sleep(time.Second) // the last checks end
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
@@ -60,12 +61,12 @@ func (l *link) tookLastOfRateLimit(ctx context.Context) bool {
 	return errors.Is(err, route.ErrChecksTooOften)
 }
 
-func leaderIn(trip *roundTrip) (leader string, err error) {
-	status := trip.reply.StatusCode
-	if status == http.StatusOK && json.Unmarshal(trip.body, &leader) == nil {
+func leaderIn(trip *httpconn.Trip) (leader string, err error) {
+	status := trip.Reply.StatusCode
+	if status == http.StatusOK && json.NewDecoder(trip.Body()).Decode(&leader) == nil {
 		return leader, nil
 	}
-	text := trip.errorText()
+	text := errorText(trip)
 	switch class := dialect.ClassifyEither(text).Class; {
 	case status == http.StatusUnauthorized:
 		return "", errNoTokenWorks
@@ -83,16 +84,12 @@ func leaderIn(trip *roundTrip) (leader string, err error) {
 }
 
 // askLeader sends no token, unless the server has refused the question without one, as Nomad's Task API does (rule 20).
-func (l *link) askLeader(ctx context.Context, region string) (trip *roundTrip, err error) {
-	q, p := question{path: leaderPath, query: "stale"}, &l.leaderProbe
-	if region != "" { // the pool keeps a connection for each region, for as long as that is asked about
+func (l *link) askLeader(ctx context.Context, region string) (trip *httpconn.Trip, err error) {
+	q := question{path: leaderPath, query: "stale"}
+	ask := func(ctx context.Context, q question) (*httpconn.Trip, error) { return l.ask(ctx, &l.leaderProbe, q) }
+	if region != "" {
 		q.query += "&" + url.Values{"region": {region}, "dc": {region}}.Encode()
-		p = &probe{conn: l.takeIdle(maxIdleTime)}
-		defer func() {
-			if c := p.swap(nil); c != nil {
-				l.keepConn(c)
-			}
-		}()
+		ask = l.askAny
 	}
 	l.patiently(ctx, func(ctx context.Context) {
 		for lends := l.wantsToken.Load(); ; lends = true {
@@ -102,12 +99,12 @@ func (l *link) askLeader(ctx context.Context, region string) (trip *roundTrip, e
 					return
 				}
 			}
-			switch trip, err = l.ask(ctx, p, q); {
+			switch trip, err = ask(ctx, q); {
 			case err != nil && ctx.Err() != nil:
 				err = context.Cause(ctx)
 			case err != nil:
 				err = errProbeRefused // pings tell whether it is alive
-			case trip.reply.StatusCode == http.StatusUnauthorized && !lends:
+			case trip.Reply.StatusCode == http.StatusUnauthorized && !lends:
 				l.wantsToken.Store(true)
 				continue
 			}

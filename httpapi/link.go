@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
-	"github.com/punctual/punctual/internal/slots"
 	"github.com/punctual/punctual/internal/socket"
 )
 
@@ -22,8 +22,10 @@ type link struct {
 	endpoint endpoint
 	addr     string // one of the endpoint's addresses
 	workers  sync.WaitGroup
-	pings    chan uint32         // the latest that is due
-	dials    *slots.Slots[*conn] // one for each in flight
+	pings    chan uint32 // the latest that is due
+	since    time.Time
+	isLocal  bool
+	pool     *httpconn.Pool
 
 	// Each has a connection of its own, which is kept open. At a server's limit on connections a new one
 	// would be refused, and a leader question that an agent forwards to a frozen leader must not hold up a ping.
@@ -33,11 +35,9 @@ type link struct {
 	checks              atomic.Int64 // that named a leader
 	identifiedAt        time.Time    // see refreshIdentity
 
-	mu      sync.Mutex
-	conns   map[*conn]struct{} // all that are open; nil once the link has ended
-	idle    []*conn            // the longest idle first
-	sweeper *time.Timer
-	woken   chan struct{}
+	mu    sync.Mutex
+	woken chan struct{}
+	polls map[shareKey]*flight // that others may join
 }
 
 // dial returns a link whose server has answered a ping, and may be used.
@@ -46,14 +46,16 @@ func (c *cluster) dial(ctx context.Context, addr string, listed route.Address, t
 		return nil, err
 	}
 	config := c.transport.config
+	e := c.endpoints[listed]
 	l := &link{
-		cluster: c, endpoint: c.endpoints[listed], addr: addr, conns: map[*conn]struct{}{},
-		pings: make(chan uint32, 1), dials: slots.New[*conn](maxDials), woken: make(chan struct{}),
+		cluster: c, endpoint: e, addr: addr, since: time.Now(), isLocal: c.transport.isLocal(e, addr),
+		pings: make(chan uint32, 1), woken: make(chan struct{}), polls: map[shareKey]*flight{},
 	}
 	l.Monitor = liveness.New(liveness.Config{
 		KeepAlive: config.KeepAlive, IdleTimeout: config.IdleTimeout, KeepSilent: config.Timeout, BulkBytes: bulkBytes,
-		Ping: l.queuePing, Wake: l.wake, Shut: l.shut,
+		Ping: l.queuePing, Wake: l.wake, Shut: func(reset bool) { l.pool.Close(reset) },
 	})
+	l.pool = c.transport.newPool(l)
 
 	ctx, cancel := socket.WithTimeout(ctx, config.DialTimeout, timeout)
 	defer cancel()
@@ -64,6 +66,7 @@ func (c *cluster) dial(ctx context.Context, addr string, listed route.Address, t
 	if err != nil {
 		c.failedDials.Add(1)
 		l.Close(err)
+		l.Wait()
 		return nil, err
 	}
 	l.workers.Go(l.Supervise)
@@ -72,7 +75,10 @@ func (c *cluster) dial(ctx context.Context, addr string, listed route.Address, t
 }
 
 // Wait returns once the link has ended and its goroutines with it.
-func (l *link) Wait() { l.workers.Wait() }
+func (l *link) Wait() {
+	l.workers.Wait()
+	l.pool.Wait()
+}
 
 // Peers has none to give: the cluster lists RPC addresses.
 func (l *link) Peers(context.Context) ([]route.Address, error) { return nil, nil }
@@ -89,17 +95,4 @@ func (l *link) wake() {
 	defer l.mu.Unlock()
 	close(l.woken)
 	l.woken = make(chan struct{})
-}
-
-func (l *link) shut(reset bool) {
-	l.mu.Lock()
-	conns := l.conns
-	l.conns, l.idle = nil, nil
-	if l.sweeper != nil {
-		l.sweeper.Stop()
-	}
-	l.mu.Unlock()
-	for c := range conns {
-		c.close(reset)
-	}
 }

@@ -65,8 +65,13 @@ type agent struct {
 	dead     bool
 	thawed   chan struct{} // nil unless it is frozen
 	maxConns int
-	peers    string // as JSON, if they are not the usual ones
-	acls     bool
+	refusal  string // what it sends before it hangs up at its limit
+	refused  int
+	// keepsPolls has it hold a poll whose client has gone, as real servers do.
+	keepsPolls bool
+	gone       chan struct{} // closed when the test ends
+	peers      string        // as JSON, if they are not the usual ones
+	acls       bool
 	// handler, if set, comes first. It reports whether it has answered.
 	handler func(http.ResponseWriter, *http.Request) bool
 }
@@ -81,10 +86,10 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 }
 
 func (w *world) start(name string) *agent {
-	a := &agent{world: w, name: name, listener: wiretest.Listen(w.t), conns: map[*agentConn]struct{}{}}
+	a := &agent{world: w, name: name, listener: wiretest.Listen(w.t), conns: map[*agentConn]struct{}{}, gone: make(chan struct{})}
 	server := &http.Server{Handler: a, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { _ = server.Serve(agentListener{a.listener, a}) }()
-	w.t.Cleanup(func() { a.kill(); server.Close() })
+	w.t.Cleanup(func() { a.kill(); close(a.gone); server.Close() })
 	return a
 }
 
@@ -194,6 +199,12 @@ func (a *agent) block(r *http.Request) uint64 {
 	floor, _ := strconv.ParseUint(r.FormValue("index"), 10, 64)
 	wait, _ := time.ParseDuration(r.FormValue("wait"))
 	a.locked(func() { wait = cmp.Or(max(wait, 0), a.ownWait) })
+	left := r.Context().Done()
+	a.locked(func() {
+		if a.keepsPolls {
+			left = a.gone
+		}
+	})
 	for over := time.After(wait + wait/16 - 1); ; { // or it would tie with the timer at T + Slack
 		a.mu.Lock()
 		index, changed := a.index, a.changed
@@ -205,7 +216,7 @@ func (a *agent) block(r *http.Request) uint64 {
 		case <-changed:
 		case <-over:
 			return index
-		case <-r.Context().Done():
+		case <-left:
 			return index
 		}
 	}
@@ -270,14 +281,19 @@ func (l agentListener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		a, c, admitted := l.agent, &agentConn{raw, l.agent}, false
+		a, c, admitted, refusal := l.agent, &agentConn{raw, l.agent}, false, ""
 		a.locked(func() {
 			if admitted = a.maxConns == 0 || len(a.conns) < a.maxConns; admitted {
 				a.conns[c] = struct{}{}
+			} else {
+				a.refused, refusal = a.refused+1, a.refusal
 			}
 		})
 		if admitted {
 			return c, nil
+		}
+		if refusal != "" {
+			_, _ = io.WriteString(raw, refusal)
 		}
 		raw.Close()
 	}

@@ -36,7 +36,8 @@ func (t *Transport) newOuter() (*http.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	outer := &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: t.dialDirectly, TLSClientConfig: tlsConfig, Protocols: onlyHTTP1()}
+	outer := &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: t.dialDirectly, TLSClientConfig: tlsConfig, Protocols: new(http.Protocols)}
+	outer.Protocols.SetHTTP1(true)
 	outer.RegisterProtocol("http", t)
 	outer.RegisterProtocol("https", t)
 	return outer, nil
@@ -115,10 +116,4 @@ func (t *Transport) tlsConfig(e endpoint) (*tls.Config, error) {
 		config.Certificates, config.GetClientCertificate = own.Certificates, own.GetClientCertificate
 	}
 	return config, nil
-}
-
-func onlyHTTP1() *http.Protocols {
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	return &protocols
 }

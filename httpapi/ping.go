@@ -3,21 +3,33 @@ package httpapi
 import (
 	"context"
 	"errors"
+	"net/http"
 
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/route"
 )
 
 // ping has a path that is unknown to both products, so an agent answers it by itself. Any answer shows that it is alive.
 var ping = question{path: "/v1/status/ping"}
 
+// manyConns are more than a few retries would have open.
+const manyConns = 8
+
+// NewPing is for a new connection of the pool. A silent server is the link's to judge, but one back end of a load balancer may be frozen.
+func (l *link) NewPing(ctx context.Context) (*http.Request, context.CancelFunc) {
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*l.KeepAlive(), errNoAnswer)
+	return l.newRequest(ctx, ping), cancel
+}
+
 var errOldConnsSilent = errors.New("its old connections are silent, while a new one works")
 
-// firstPing also opens the leader probe's connection, before polls can take the server's last.
+// firstPing also opens a connection for the first request, and the leader probe's, before polls can take the server's last.
 func (l *link) firstPing(ctx context.Context) error {
 	if _, err := l.ask(ctx, &l.pinger, ping); err != nil {
 		return l.diagnose(ctx, err)
 	}
-	c, err := l.openConn(ctx)
+	l.pool.Warm(ctx)
+	c, err := l.pool.Open(ctx, false)
 	if err == nil {
 		l.leaderProbe.swap(c)
 	}
@@ -42,10 +54,10 @@ func (l *link) sendPings() {
 			return
 		case id := <-l.pings:
 			switch _, err := l.ask(l.Context(), &l.pinger, ping); {
-			case errors.As(err, new(dialError)): // the link's other connections may work; if they are silent, it is left (rule 23)
+			case errors.As(err, new(httpconn.DialError)): // the link's other connections may work; if they are silent, it is left (rule 23)
 				l.cluster.engine.Sleep(l.Context(), route.HeadStart)
 				l.queuePing(id)
-			case err == nil, l.Unusable() == nil && l.holdsPolls(): // one that hangs up at its limit is alive
+			case err == nil, l.Unusable() == nil && l.pool.InUse() > manyConns: // one that hangs up at its limit is alive
 				l.NoteRead()
 				l.Pong(id)
 			default:

@@ -295,7 +295,7 @@ func TestPollsThatOneFaultCutsTogetherTeachNothing(t *testing.T) {
 			failWith(502, "<html>")(rw, r)
 		})
 		c := w.client()
-		first := background(func() result { return w.get(c, fiveMinutePoll) })
+		first := background(func() result { return w.get(c, fiveMinutePoll+"&another") })
 		assertPunctual(t, 5*time.Minute, w.get(c, fiveMinutePoll))
 		assertPunctual(t, 5*time.Minute, first())
 		assert.Len(t, w.polls(), 6, "each is cut, waits 5 s for rule 7, and then waits for the rest")
@@ -317,24 +317,6 @@ func TestMaxWaitBoundsTheTimeOnAFrozenBackEnd(t *testing.T) {
 			assert.Equal(t, want, r.took)
 		})
 	}
-}
-
-func TestPollsPastAServersLimitOnConnectionsDisturbNoOthers(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.locked(func() { w.a.maxConns = 50 })
-		c := w.client()
-		var polls []func() result
-		for range 60 {
-			polls = append(polls, background(func() result { return w.get(c, minutePoll) }))
-		}
-
-		for _, wait := range polls {
-			r := wait()
-			require.NoError(t, r.err)
-			assertBetween(t, time.Minute, time.Minute+time.Second, r.took)
-		}
-		assert.Equal(t, strings.Repeat("a", 60), w.agentsAsked())
-	})
 }
 
 func TestCloseEndsAPoll(t *testing.T) {

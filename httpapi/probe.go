@@ -6,10 +6,9 @@ import (
 	"net/http"
 	"sync"
 	"time"
-)
 
-// maxProbeBytes leaves room for a load balancer's error page.
-const maxProbeBytes = 1 << 20
+	"github.com/punctual/punctual/internal/httpconn"
+)
 
 // question is a request of the transport's own.
 type question struct {
@@ -17,13 +16,19 @@ type question struct {
 	lender      http.Header // credentials; most have none
 }
 
-// probe keeps one connection for questions of the transport's own.
-type probe struct {
-	mu   sync.Mutex
-	conn *conn // nil while it is in use
+func (l *link) newRequest(ctx context.Context, q question) *http.Request {
+	header := http.Header{"Accept-Encoding": {"identity"}} // net/http would ask for gzip, which costs Nomad several times the answer
+	maps.Copy(header, q.lender)
+	return (&http.Request{Method: http.MethodGet, URL: l.endpoint.url(q.path, q.query), Header: header}).WithContext(ctx)
 }
 
-func (p *probe) swap(c *conn) (old *conn) {
+// probe keeps one connection for questions.
+type probe struct {
+	mu   sync.Mutex
+	conn *httpconn.Conn // nil while it is in use
+}
+
+func (p *probe) swap(c *httpconn.Conn) (old *httpconn.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	old, p.conn = p.conn, c
@@ -33,37 +38,45 @@ func (p *probe) swap(c *conn) (old *conn) {
 func (p *probe) isOpen() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.conn != nil && p.conn.Err() == nil
+	return p.conn != nil && p.conn.IsOpen()
 }
 
-// keepsProbing reports whether the server keeps a probe's connection open. If it hangs up on others, it is at a limit.
-func (l *link) keepsProbing() bool { return l.pinger.isOpen() || l.leaderProbe.isOpen() }
-
 // ask uses the probe's connection, or a new one if that fails.
-func (l *link) ask(ctx context.Context, p *probe, q question) (*roundTrip, error) {
-	ctx, release := context.WithCancel(ctx)
-	defer release()
+func (l *link) ask(ctx context.Context, p *probe, q question) (*httpconn.Trip, error) {
 	for c := p.swap(nil); ; c = nil {
 		var err error
 		fresh := c == nil
 		if fresh {
-			if c, err = l.openConn(ctx); err != nil {
+			if c, err = l.pool.Open(ctx, false); err != nil {
 				return nil, err
 			}
 		}
-		header := http.Header{"Accept-Encoding": {"identity"}} // net/http would ask for gzip, which costs Nomad several times the answer
-		maps.Copy(header, q.lender)
-		req := (&http.Request{Method: http.MethodGet, URL: l.endpoint.url(q.path, q.query), Header: header}).WithContext(ctx)
-		trip := startRoundTrip(c, req, 0, false, maxProbeBytes)
-		if trip.await(); trip.err == nil {
-			l.NoteRoundTrip(time.Since(trip.start))
+		trip, err := c.Ask(l.newRequest(ctx, q))
+		if err == nil {
+			l.NoteRoundTrip(time.Since(trip.Start))
 			if spare := p.swap(c); spare != nil {
-				l.closeConn(spare, false)
+				l.pool.Discard(spare)
 			}
 			return trip, nil
 		}
-		if l.closeConn(c, false); fresh || ctx.Err() != nil {
-			return nil, trip.err
+		if l.pool.Discard(c); fresh || ctx.Err() != nil {
+			return nil, err
 		}
+	}
+}
+
+// askAny uses a connection of the pool.
+func (l *link) askAny(ctx context.Context, q question) (*httpconn.Trip, error) {
+	trip, err := l.pool.Take(ctx, httpconn.Need{Kind: httpconn.Urgent, Until: time.Now().Add(l.cluster.transport.config.Timeout)})
+	if err != nil {
+		return nil, err
+	}
+	defer trip.Release()
+	trip.Send(l.newRequest(ctx, q), httpconn.Terms{MaxBytes: httpconn.MaxAnswerBytes})
+	select {
+	case <-trip.Done():
+		return trip, trip.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 }

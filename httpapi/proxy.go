@@ -3,7 +3,6 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -47,24 +46,25 @@ func proxyAddress(proxy *url.URL) string {
 	return net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), proxyPorts[proxy.Scheme]))
 }
 
-// speakThroughProxy makes an HTTP connection to e of one to its proxy. When it returns, any tunnel is
-// open, so that the next byte written belongs to a request.
-func speakThroughProxy(ctx context.Context, wire net.Conn, proxy *url.URL, e endpoint, config *tls.Config) (*http.ClientConn, error) {
-	var refusal error
-	through := wrapper.Clone()
-	through.Proxy, through.DialTLSContext, through.TLSClientConfig = http.ProxyURL(proxy), nil, config
-	through.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, reply *http.Response) error {
-		if status := reply.StatusCode; status != http.StatusOK {
-			refusal = fmt.Errorf("the proxy %s answered %d %s; see HTTPS_PROXY and NO_PROXY", proxyAddress(proxy), status, http.StatusText(status))
-			if status < http.StatusInternalServerError && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests {
-				refusal = route.Permanent(refusal)
-			}
+// tunnelRefusal is a proxy's answer to CONNECT.
+type tunnelRefusal struct {
+	proxy  string
+	status int
+}
+
+func (r tunnelRefusal) Error() string {
+	return fmt.Sprintf("the proxy %s answered %d %s; see HTTPS_PROXY and NO_PROXY", r.proxy, r.status, http.StatusText(r.status))
+}
+
+func tunnelCheck(proxy string) func(*http.Response) error {
+	return func(reply *http.Response) error {
+		switch status := reply.StatusCode; {
+		case status == http.StatusOK:
+			return nil
+		case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+			return tunnelRefusal{proxy, status}
+		default:
+			return route.Permanent(tunnelRefusal{proxy, status})
 		}
-		return refusal
 	}
-	conn, err := through.NewClientConn(context.WithValue(ctx, wireKey{}, wire), e.url("", "").Scheme, e.String())
-	if err != nil && refusal == nil {
-		err = explain(ctx, err, e)
-	}
-	return conn, err
 }

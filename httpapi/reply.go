@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"compress/gzip"
 	"errors"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/text"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
@@ -29,13 +29,13 @@ type failure struct {
 }
 
 // failureOf reads a reply's status and text, in either product's dialect.
-func failureOf(r *request, trip *roundTrip) (f failure) {
-	status := trip.reply.StatusCode
+func failureOf(r *request, trip *httpconn.Trip) (f failure) {
+	status := trip.Reply.StatusCode
 	isHealth := r.api.Has(dialect.HealthStatus) && (status == http.StatusTooManyRequests || status >= http.StatusInternalServerError)
 	if status < http.StatusBadRequest || status == http.StatusNotFound || isHealth {
 		return f
 	}
-	message := trip.errorText()
+	message := errorText(trip)
 	meaning := dialect.ClassifyEither(message)
 	switch {
 	case status == http.StatusForbidden: // of a stale read, the leader is asked (rule 6)
@@ -52,7 +52,7 @@ func failureOf(r *request, trip *roundTrip) (f failure) {
 		f.final = true
 	}
 	f.refused, f.noRegion = meaning.Refused, meaning.NoRegion && !f.final
-	f.err = &rpc.ServerError{Message: cmp.Or(text.Mask(message, r.tokens()), trip.reply.Status), Class: meaning.Class}
+	f.err = &rpc.ServerError{Message: cmp.Or(text.Mask(message, r.tokens()), trip.Reply.Status), Class: meaning.Class}
 	return f
 }
 
@@ -61,9 +61,9 @@ func isRetryable(class error) bool {
 }
 
 // preview is the start of the body. It is unpacked if the caller asked for gzip itself, as nomad/api does.
-func (t *roundTrip) preview() string {
-	var body io.Reader = bytes.NewReader(t.body)
-	if t.reply.Header.Get("Content-Encoding") == "gzip" {
+func preview(trip *httpconn.Trip) string {
+	var body io.Reader = trip.Body()
+	if trip.Reply.Header.Get("Content-Encoding") == "gzip" {
 		unpacked, err := gzip.NewReader(body)
 		if err != nil {
 			return ""
@@ -77,8 +77,8 @@ func (t *roundTrip) preview() string {
 	return strings.TrimSpace(string(start))
 }
 
-func (t *roundTrip) errorText() string {
-	text := t.preview()
+func errorText(trip *httpconn.Trip) string {
+	text := preview(trip)
 	if len(text) == maxErrorText { // the cut may have split a token, which would then escape the mask
 		text = strings.TrimSpace(text[:strings.LastIndexByte(text, ' ')+1])
 	}
@@ -86,16 +86,17 @@ func (t *roundTrip) errorText() string {
 }
 
 // describeReply tells the engine of an answer that is no failure.
-func describeReply(r *request, trip *roundTrip) engine.Reply {
-	reply := engine.Reply{Meta: metaOf(r, trip.reply), Size: len(trip.body)}
+func describeReply(r *request, a answer) engine.Reply {
+	trip := a.trip
+	reply := engine.Reply{Meta: metaOf(r, a.reply), Size: trip.Size}
 	if r.cached || r.api.Has(dialect.OneAgent) { // the agent answers by itself, and may say anything of the leader
 		return reply
 	}
 	for _, product := range indexHeaders {
-		reply.NamesNoLeader = reply.NamesNoLeader || trip.reply.Header.Get(product.knownLeader) == "false"
+		reply.NamesNoLeader = reply.NamesNoLeader || trip.Reply.Header.Get(product.knownLeader) == "false"
 	}
-	if r.Stale && reply.Meta.Index <= 1 && trip.reply.StatusCode == http.StatusOK {
-		reply.HasContents = !slices.Contains([]string{"", "null", "[]", "{}"}, trip.preview())
+	if r.Stale && reply.Meta.Index <= 1 && trip.Reply.StatusCode == http.StatusOK {
+		reply.HasContents = !slices.Contains([]string{"", "null", "[]", "{}"}, preview(trip))
 	}
 	return reply
 }

@@ -32,6 +32,7 @@ type request struct {
 
 	local    bool // only the host that it names may answer
 	stream   bool // its reply is passed through as it comes
+	upgrades bool // to a websocket
 	renewal  bool // of a session or a Nomad lock
 	cached   bool // the agent's cache may answer, and the leader is never asked instead
 	hasToken bool // without one, a Consul agent uses its own
@@ -46,7 +47,7 @@ func describe(req *http.Request, path string) *request {
 		r.params, _ = url.ParseQuery(req.URL.RawQuery) // the server will say what is wrong with the rest
 	}
 	verb, upgrade := cmp.Or(req.Method, http.MethodGet), req.Header.Get("Upgrade")
-	if upgrade != "" && !dialect.IsWebsocket(upgrade) {
+	if r.upgrades = dialect.IsWebsocket(upgrade); upgrade != "" && !r.upgrades {
 		r.original = withoutUpgrade(req)
 	}
 	unescaped, _ := url.PathUnescape(path) // it came from EscapedPath
@@ -150,12 +151,16 @@ func (r *request) query(wait time.Duration, ownWait, stale bool) string {
 	} else if wait > 0 {
 		add = append(add, fmt.Sprintf("wait=%dms", wait.Milliseconds()))
 	}
-	params := slices.DeleteFunc(strings.Split(r.original.URL.RawQuery, "&"), func(param string) bool {
+	return strings.Join(append(r.queryWithout(drop...), add...), "&")
+}
+
+// queryWithout returns the other parameters as they were written.
+func (r *request) queryWithout(names ...string) []string {
+	return slices.DeleteFunc(strings.Split(r.original.URL.RawQuery, "&"), func(param string) bool {
 		name, _, _ := strings.Cut(param, "=")
 		name, _ = url.QueryUnescape(name)
-		return param == "" || slices.Contains(drop, name)
+		return param == "" || slices.Contains(names, name)
 	})
-	return strings.Join(append(params, add...), "&")
 }
 
 func (r *request) region() string { return cmp.Or(r.params.Get("region"), r.params.Get("dc")) }

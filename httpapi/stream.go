@@ -28,13 +28,12 @@ func (a *attempt) openStream(body io.ReadCloser) io.ReadCloser {
 	if a.call.request.api.Has(dialect.Resumable) {
 		watching.Go(func() {
 			s.awaitReasonToLeave(ctx)
-			a.link.closeConn(a.conn, false)
+			a.trip.Abort()
 		})
 	}
 	s.end = sync.OnceFunc(func() {
 		stop()
 		watching.Wait()
-		a.link.closeConn(a.conn, false)
 		a.end()
 		a.call.transport.release(a.call.cluster)
 	})
@@ -81,7 +80,7 @@ func (s *stream) awaitReasonToLeave(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if stalled++; !s.reading.Load() || time.Since(a.trip.lastProgress()) < 2*dialect.EventHeartbeat {
+			if stalled++; !s.reading.Load() || time.Since(a.trip.LastProgress()) < 2*dialect.EventHeartbeat {
 				stalled = 0
 			}
 		}

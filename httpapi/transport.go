@@ -7,7 +7,10 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/punctual/punctual/internal/budget"
+	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
 )
@@ -23,11 +26,15 @@ type Transport struct {
 	env     environment
 	outer   *http.Transport // see Client
 
-	holdings   holdings
-	identities map[route.Address]*identity
+	warnOfTurns func()
+	arrivals    atomic.Uint64 // counts the polls that may share
+	holdings    holdings
+	identities  map[route.Address]*identity
 
 	mu       sync.Mutex
 	clusters map[clusterKey]*cluster
+	releases uint64
+	counts   map[string]*httpconn.Server // by address
 	closed   bool
 }
 
@@ -38,7 +45,11 @@ func New(config Config) (*Transport, error) {
 		return nil, err
 	}
 	t := &Transport{config: &config, servers: servers, clusters: map[clusterKey]*cluster{}, identities: newIdentities(servers)}
-	t.holdings.locks = map[lockChange]holding{}
+	t.holdings.locks, t.counts = map[lockChange]holding{}, map[string]*httpconn.Server{}
+	t.warnOfTurns = sync.OnceFunc(func() {
+		config.Logger.Warn("there are more polls than a server has room for, so some take turns and see changes later; raise its limits.http_max_conns_per_client",
+			"max_conns", config.MaxConns)
+	})
 	if t.env, err = readEnvironment(servers, config.TLS == nil); err != nil {
 		return nil, err
 	}
@@ -72,7 +83,7 @@ func (t *Transport) prepare(req *http.Request) (*call, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the request's URL: %w", err)
 	}
-	c := &call{transport: t, request: describe(req, path)}
+	c := &call{transport: t, request: describe(req, path), account: budget.AccountOf(req.Context())}
 	if err := c.request.checkHeader(); err != nil {
 		return nil, err
 	}
@@ -81,6 +92,9 @@ func (t *Transport) prepare(req *http.Request) (*call, error) {
 	}
 	c.request.describeTransaction(c.body)
 	c.request.Holder = c.request.Holder || t.holdings.mayInclude(c.request.reads)
+	if c.identity = c.request.identity(c.body); c.identity != "" {
+		c.arrival = t.arrivals.Add(1)
+	}
 	key, err := t.keyFor(named, listed, c.request)
 	if err != nil {
 		return nil, err
@@ -105,17 +119,49 @@ func (t *Transport) acquire(key clusterKey) (*cluster, error) {
 	return c, nil
 }
 
+// release closes the cluster that has been unused for longest, if there are too many.
 func (t *Transport) release(c *cluster) {
 	t.mu.Lock()
-	c.users--
-	surplus := c.users == 0 && !c.key.listed && len(t.clusters) > maxUnusedClusters
-	if surplus {
-		delete(t.clusters, c.key)
+	t.releases++
+	c.users, c.releasedAs = c.users-1, t.releases
+	var surplus *cluster
+	if c.users == 0 && len(t.clusters) > maxUnusedClusters {
+		surplus = t.takeSurplusLocked()
 	}
 	t.mu.Unlock()
-	if surplus {
-		c.engine.Router.Close()
+	if surplus != nil {
+		surplus.engine.Router.Close()
 	}
+}
+
+func (t *Transport) takeSurplusLocked() (oldest *cluster) {
+	unused := 0
+	for _, c := range t.clusters {
+		if c.users > 0 || c.key.listed {
+			continue
+		}
+		if unused++; oldest == nil || c.releasedAs < oldest.releasedAs {
+			oldest = c
+		}
+	}
+	if unused <= maxUnusedClusters {
+		return nil
+	}
+	delete(t.clusters, oldest.key)
+	return oldest
+}
+
+// newPool gives all links to one address the same count of its connections.
+func (t *Transport) newPool(l *link) *httpconn.Pool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	server := t.counts[l.addr]
+	if server == nil {
+		maps.DeleteFunc(t.counts, func(_ string, s *httpconn.Server) bool { return s.Unused() })
+		server = httpconn.NewServer(httpconn.Config{MaxConns: t.config.MaxConns, Warn: t.warnOfTurns})
+		t.counts[l.addr] = server
+	}
+	return server.NewPool(l)
 }
 
 // Close ends all requests and streams, and returns when the transport's own goroutines have
@@ -127,6 +173,11 @@ func (t *Transport) Close() error {
 	t.mu.Unlock()
 	for _, c := range clusters {
 		c.engine.Router.Close()
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, server := range t.counts {
+		server.Close()
 	}
 	t.outer.CloseIdleConnections()
 	return nil

@@ -81,7 +81,7 @@ func TestAWriteThatFindsNoServerIsNotApplied(t *testing.T) {
 }
 
 func TestAWriteIsNotSentToAnAgentThatMayBeFrozen(t *testing.T) {
-	for silence, want := range map[time.Duration]rpc.Outcome{10 * time.Second: rpc.Applied, time.Second: rpc.Unknown} {
+	for silence, want := range map[time.Duration]rpc.Outcome{10 * time.Second: rpc.Applied, time.Second: rpc.Applied, time.Second / 2: rpc.Unknown} {
 		inWorld(t, func(t *testing.T, w *world) {
 			c := w.client()
 			w.get(c, "/v1/kv/k")

@@ -178,10 +178,12 @@ func assertMissingKeyBlocks(t *testing.T, s store) {
 }
 
 func assertBlocks(t *testing.T, poll func(index uint64, wait time.Duration) (uint64, error)) {
-	index, err := poll(0, 0)
-	require.NoError(t, err)
-	deadline := time.Now().Add(time.Second)
-	_, err = poll(index, time.Second)
-	require.NoError(t, err)
+	var deadline time.Time
+	for sent, index := uint64(1), uint64(0); index != sent; { // a new cluster may still be changing
+		var err error
+		sent, deadline = index, time.Now().Add(time.Second)
+		index, err = poll(sent, time.Second)
+		require.NoError(t, err)
+	}
 	assertPunctual(t, &outcome{ended: time.Now()}, deadline, lateBy)
 }

@@ -74,6 +74,8 @@ func TestTLS(t *testing.T) {
 			_ = assertFailsQuickly(t, ownTLS(t, new(atomic.Int64), testcert.NewCA(t).File(), cert, key), "unknown authority")
 		})
 		t.Run("no certificate", func(t *testing.T) {
+			t.Setenv("NOMAD_CLIENT_CERT", "")
+			t.Setenv("NOMAD_CLIENT_KEY", "")
 			_ = assertFailsQuickly(t, ownTLS(t, new(atomic.Int64), ca.File(), "", ""), "certificate")
 		})
 		t.Run("http for https", func(t *testing.T) {

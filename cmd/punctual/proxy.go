@@ -24,7 +24,8 @@ Point NOMAD_ADDR or CONSUL_HTTP_ADDR at it.
 `
 
 // proxyFlagNames puts httpapi's errors in the user's terms.
-var proxyFlagNames = strings.NewReplacer("httpapi.Config.Servers", "-servers", "httpapi.Config.MaxWait", "-max-wait", "httpapi.Config.TLS", "-tls")
+var proxyFlagNames = strings.NewReplacer("httpapi.Config.Servers", "-servers", "httpapi.Config.MaxWait", "-max-wait", "httpapi.Config.MaxConns", "-max-conns",
+	"httpapi.Config.TLS", "-tls")
 
 func runProxy(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	config, err := proxyConfig(args, stdout, stderr)
@@ -64,6 +65,7 @@ func proxyConfig(args []string, help, log io.Writer) (config proxy.Config, err e
 	product := flags.String("tls", "", "take certificates from the usual variables of this `product`: nomad or consul")
 	lend := flags.Bool("lend-certificate", false, "show a client certificate though -listen is a port; whoever reaches the port can use it")
 	flags.DurationVar(&config.Upstream.MaxWait, "max-wait", 0, "the longest wait to ask of a server at once; set it behind a load balancer")
+	flags.IntVar(&config.Upstream.MaxConns, "max-conns", 0, "the most connections to one server; 0 finds its limit")
 	allowRemote := flags.Bool("allow-remote", false, "let -listen be off loopback; other machines can then use the proxy")
 	flags.Func("hosts", "other `names` by which clients reach the proxy, separated by commas", appendList(&config.Hosts))
 	levelName := flags.String("log-level", "info", "the least `level` to log: debug, info, warn or error")

@@ -57,6 +57,7 @@ func TestProxyNamesTheFlagThatIsWrong(t *testing.T) {
 		listen + "-servers http://127.0.0.1:1,":             "-servers[1]: the address is empty",
 		listen + "-servers http://127.0.0.1:1?token=secret": "-servers[0]: an address has no query",
 		listen + servers + "-tls consul -servers https://b": "-servers[1]: http and https are mixed",
+		listen + servers + "-max-conns 3":                   "-max-conns is 3; it must be at least 8",
 		listen + servers + "-max-wait 5":                    `invalid value "5" for flag -max-wait`,
 		listen + servers + "-max-wait 10ms":                 "-max-wait is less than a second",
 		listen + servers + "-log-level loud":                `-log-level is "loud"`,

@@ -49,7 +49,7 @@ func (c *Call) beginAttempt() *attempt {
 
 // prepare waits until the link is ready for the request. Only then is the wait worked out, as late as it can be.
 func (c *Call) prepare(a *attempt) (err error) {
-	if a.wire, err = c.exchange.Start(c.contextOf(a), a.Session.Link, &c.state.Round); err != nil {
+	if a.wire, err = c.exchange.Start(c.contextOf(a), a.Session.Link, &c.state.Round, c.askOf(a)); err != nil {
 		return err
 	}
 	if a.Session.Leaderless() && !a.Leaderless && c.state.Request.Kind == rpc.KindQuery {
@@ -58,6 +58,11 @@ func (c *Call) prepare(a *attempt) (err error) {
 	a.SentAt = time.Now()
 	c.chooseWait(a)
 	return nil
+}
+
+func (c *Call) askOf(a *attempt) Ask {
+	wait, stale, _ := c.state.ask(a.Session, a.Trial, a.Start)
+	return Ask{Blocks: wait > 0, Stale: stale}
 }
 
 func (c *Call) send(a *attempt) (err error) {
@@ -80,7 +85,10 @@ func (c *Call) chooseWait(a *attempt) {
 	if a.Wait, a.Stale, a.Repeat = c.state.ask(a.Session, a.Trial, a.SentAt); a.Wait == 0 {
 		return
 	}
-	if longest := a.wire.LongestWait(); longest > 0 {
+	if longest := a.wire.LongestWait(); longest == NoWait {
+		a.Wait = 0
+		return
+	} else if longest > 0 {
 		a.Wait = min(a.Wait, longest)
 	}
 	if end, ok := c.caller.Deadline(); ok { // a server cannot be told to stop (rule 5)
@@ -100,7 +108,7 @@ func (c *Call) take(a *attempt) {
 	if meta != nil {
 		meta.Index = max(meta.Index, 1) // so that sending it back blocks (rule 7)
 		a.Index, a.Differs = meta.Index, reply.Differs
-		a.NamesNoLeader, a.HasContents, a.WaitedInFull = reply.NamesNoLeader, reply.HasContents, reply.WaitedInFull
+		a.NamesNoLeader, a.HasContents, a.Paced, a.WaitedInFull = reply.NamesNoLeader, reply.HasContents, reply.Paced, reply.WaitedInFull
 		if a.Wait == 0 && meta.KnownLeader {
 			a.Session.SawLeader()
 		}
@@ -152,9 +160,7 @@ func (a *attempt) release() {
 	if a.closed = true; a.Session == nil {
 		return
 	}
-	if a.poll {
-		a.Session.EndPoll(a) // first, so that nobody asks it to repeat
-	}
+	a.endPoll() // first, so that nobody asks it to repeat
 	if a.stream {
 		a.Session.EndStream()
 	}
@@ -162,6 +168,13 @@ func (a *attempt) release() {
 		a.Outcome = a.wire.Close()
 	}
 	a.Session.EndAttempt()
+}
+
+func (a *attempt) endPoll() {
+	if a.poll {
+		a.poll = false
+		a.Session.EndPoll(a)
+	}
 }
 
 func (a *attempt) endTrial(served bool) {

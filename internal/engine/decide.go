@@ -42,8 +42,10 @@ func Decide(s *State, r *Result, now time.Time) (step Step) {
 	}
 
 	switch {
-	case r.Kind == Begun, r.Kind == Answered: // rule 4; a poll outlasts its repeat (rule 14)
-		step.DropReads, step.DropPolls = true, !r.Repeat
+	case (r.Kind == Begun || r.Kind == Answered) && r.Repeat: // rule 14: a poll outlasts its repeat
+		step.Drop = DropReads
+	case r.Kind == Begun, r.Kind == Answered: // rule 4
+		step.Drop = DropPolls
 	case r.is(rpc.ErrNoLeader): // rule 13
 		step.Leave, step.Reason = r.Session, route.ReasonNoLeader
 	case r.Finding == Overruled: // rule 13
@@ -61,6 +63,10 @@ func whileOpen(s *State, r *Result, now time.Time) Step {
 	case r.Kind == Chosen: // rule 14
 		s.Repeating = true
 		return Step{Action: Retry, KeepOpen: true}
+	case r.Kind == Displaced: // rule 21: its server would go on counting it
+		step := afterRecall(s, r)
+		step.KeepOpen = step.Action != Fail
+		return step
 
 	case r.Kind == Silent && (r.Trial || s.Request.Holder): // rules 14 and 20
 		return s.setback(r, r.Err, Retry)
@@ -122,7 +128,7 @@ func afterAnswer(s *State, r *Result, now time.Time) Step {
 
 	case meetsGoal: // rule 2
 		return Step{Action: Return}
-	case r.usedItsWait(now), r.Trial, r.Repeat: // rules 3 and 14: some of the wait is left
+	case r.usedItsWait(now), r.Trial, r.Repeat, r.Paced: // rules 3, 14, 21 and 22: some of the wait is left
 		s.Failures, s.Cause = 0, nil
 		return Step{Action: Retry}
 	default: // rule 3: without a pause this would spin
@@ -143,12 +149,8 @@ func afterFailure(s *State, r *Result) Step {
 	case s.Request.Holder && r.Session == nil: // rule 20
 		return fail(s.unavailable())
 
-	case r.Kind == Recalled: // rules 8 and 13
-		s.Repeating = false // the poll was recalled too
-		if why, _ := errors.AsType[*route.Superseded](r.Err); why.Cause != nil {
-			return s.setback(r, why.Cause, Retry)
-		}
-		return Step{Action: Retry}
+	case r.Kind == Recalled:
+		return afterRecall(s, r)
 	case r.Kind == Overdue: // rule 4; the loop then says whether time is up
 		if s.Cause == nil && r.Leaderless {
 			s.Cause = rpc.ErrNoLeader
@@ -174,6 +176,18 @@ func afterFailure(s *State, r *Result) Step {
 	default:
 		return fail(r.Err)
 	}
+}
+
+func afterRecall(s *State, r *Result) Step {
+	if errors.Is(r.Err, route.ErrWoken) { // rule 22
+		s.Rereading = true
+		return Step{Action: Retry}
+	}
+	s.Repeating = false // rules 8 and 13: the poll was recalled too
+	if why, _ := errors.AsType[*route.Superseded](r.Err); why.Cause != nil {
+		return s.setback(r, why.Cause, Retry)
+	}
+	return Step{Action: Retry}
 }
 
 // inDoubt is the error of a write that may have applied.

@@ -80,6 +80,7 @@ func unconnected(r *Result) { r.Session, r.NoSession = nil, io.ErrClosedPipe }
 func namesNoLeader(r *Result) { r.NamesNoLeader = true }
 func contents(r *Result)      { r.HasContents = true }
 func waitedInFull(r *Result)  { r.WaitedInFull = true }
+func paced(r *Result)         { r.Paced = true }
 func canFallBack(s *State)    { s.CanFallBack = true }
 
 func found(finding Finding) func(*Result) { return func(r *Result) { r.Finding = finding } }
@@ -214,6 +215,11 @@ func TestDecide(t *testing.T) {
 		{name: "20: and of a silence", state: poll(asHolder), result: still(Silent, minute), action: Fail, setback: true, errs: []error{rpc.ErrUnavailable}, cause: route.ErrSilent},
 		{name: "20: and of a dial", state: poll(asHolder), result: failure(Overdue, route.ErrOverdue, unconnected), action: Fail, errs: []error{io.ErrClosedPipe}, cause: io.ErrClosedPipe},
 		{name: "20: but not of a recall", state: poll(asHolder), result: failure(Recalled, route.ErrLeaderless), action: Retry, setback: true, cause: rpc.ErrNoLeader},
+
+		{name: "21: a poll that is sent again stays open", state: poll(), result: failure(Displaced, moved), action: Retry, keepOpen: true},
+		{name: "21: a holder's too", state: poll(asHolder), result: failure(Displaced, route.ErrLeaderless), action: Retry, keepOpen: true, setback: true, cause: rpc.ErrNoLeader},
+		{name: "21: a turn needs no pause", state: poll(), result: answer(10, 0, paced), action: Retry},
+		{name: "22: a poll that was woken reads afresh", state: poll(), result: failure(Recalled, route.ErrWoken), action: Retry},
 	} {
 		t.Run("rule "+row.name, func(t *testing.T) {
 			state := row.state
@@ -270,16 +276,15 @@ func TestVerdicts(t *testing.T) {
 
 func TestAReplyDropsTheOtherAttempts(t *testing.T) {
 	for name, row := range map[string]struct {
-		result       Result
-		reads, polls bool
+		result Result
+		drops  Drop
 	}{
-		"once it has begun":      {still(Begun, 0), true, true},
-		"or has come whole":      {answer(7, 0, stale), true, true},
-		"but a repeat's no poll": {answer(10, 0, repeat), true, false},
-		"and an error none":      {failure(Rejected, rpc.ErrUnavailable), false, false},
+		"once it has begun":      {still(Begun, 0), DropPolls},
+		"or has come whole":      {answer(7, 0, stale), DropPolls},
+		"but a repeat's no poll": {answer(10, 0, repeat), DropReads},
+		"and an error none":      {failure(Rejected, rpc.ErrUnavailable), 0},
 	} {
-		step := Decide(new(poll()), &row.result, start)
-		assert.Equal(t, []bool{row.reads, row.polls}, []bool{step.DropReads, step.DropPolls}, name)
+		assert.Equal(t, row.drops, Decide(new(poll()), &row.result, start).Drop, name)
 	}
 }
 

@@ -19,21 +19,27 @@ type Exchange interface {
 	Validate() error
 	// Start waits until the link can take a request. If requests must queue for that, the one
 	// that is due first goes first (rule 6). The attempt must be closed, even after an error.
-	Start(ctx context.Context, link route.Link, round *Round) (Attempt, error)
+	Start(ctx context.Context, link route.Link, round *Round, ask Ask) (Attempt, error)
 	// Expires is the time after which none of a write's attempts can begin, or zero if there is none (rule 19).
 	Expires() time.Time
 }
 
+// Ask is what an attempt is going to ask, unless the deadline comes while it starts.
+type Ask struct{ Blocks, Stale bool }
+
+// NoWait is the LongestWait of an attempt that must not block.
+const NoWait time.Duration = -1
+
 // Attempt is one request on one link. Send is apart from Start, so that the wait is worked out last.
 // Wait and Close may run on another goroutine than the call's, and change nothing that another attempt uses.
 type Attempt interface {
-	// LongestWait is the most that this attempt may ask for, or 0 for no limit.
+	// LongestWait is the most that this attempt may ask for: 0 for no limit, or [NoWait].
 	LongestWait() time.Duration
 	// Send sends a copy of the request that blocks for wait, and returns the region that it names. With a
 	// wait of 0 it has no index. Unless stale is set, it must not allow a stale answer.
 	Send(ctx context.Context, wait time.Duration, stale bool) (region string, err error)
 	// Wait returns nil once it has the reply, or a stream's next frame. It can be called again after the context's
-	// error, [route.ErrOverdue], [route.ErrSilent], [route.ErrRepeat] and [route.ErrBegun], which it gives at most once.
+	// error, [route.ErrOverdue], [route.ErrSilent], [route.ErrRepeat], [route.ErrStillOpen] and [route.ErrBegun], which it gives at most once.
 	Wait(ctx context.Context, until, limit time.Time) error
 	// Repeat has Wait give [route.ErrRepeat]. Any goroutine may call it, between Send and Close.
 	Repeat()
@@ -55,6 +61,8 @@ type Reply struct {
 	NamesNoLeader bool
 	// HasContents says that it is not empty, although its index is that of an empty state.
 	HasContents bool
+	// Paced says that the transport limits how often the poll is sent, so an early answer needs no pause (rules 21 and 22).
+	Paced bool
 	// WaitedInFull says that the server chose the wait, for a request with OwnWait.
 	WaitedInFull bool
 }

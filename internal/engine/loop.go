@@ -122,8 +122,8 @@ func (c *Call) decide(p policy, a *attempt) (done bool, err error) {
 	}
 	c.judgeServer(a, &step)
 	moving := step.Leave != nil && c.engine.Router.Leave(step.Leave, step.Reason)
-	if len(c.open) > 0 && step.DropReads {
-		c.dropOpen(step.DropPolls, errOutrun)
+	if len(c.open) > 0 && step.Drop != 0 {
+		c.dropOpen(step.Drop, errOutrun)
 	}
 	if c.action = step.Action; step.Action == Return || step.Action == WaitOn {
 		return step.Action == Return, nil
@@ -150,7 +150,7 @@ func (c *Call) decide(p policy, a *attempt) (done bool, err error) {
 
 // end returns the error that the caller gets.
 func (c *Call) end(err error) error {
-	if c.dropOpen(true, cmp.Or(err, error(errOutrun))); c.latest != nil {
+	if c.dropOpen(DropAll, cmp.Or(err, error(errOutrun))); c.latest != nil {
 		c.dropAttempt(c.latest, err)
 	}
 	if err != nil {
@@ -168,7 +168,7 @@ func (c *Call) release() {
 	if answered := c.stopWatching(); answered != nil {
 		c.dropAttempt(answered, errOutrun)
 	}
-	if c.dropOpen(true, errOutrun); c.latest != nil {
+	if c.dropOpen(DropAll, errOutrun); c.latest != nil {
 		c.latest.release()
 		c.latest.endTrial(false)
 	}

@@ -138,7 +138,7 @@ func (c *Call) silentAttempt() *attempt {
 // openAttemptFor returns the open attempt that asks the session what a new one would, or nil.
 func (c *Call) openAttemptFor(session *route.Session) *attempt {
 	for _, a := range c.open {
-		if wait, stale, _ := c.state.ask(session, false, time.Now()); a.Session == session && a.Wait > 0 == (wait > 0) && a.Stale == stale {
+		if wait, stale, _ := c.state.ask(session, false, time.Now()); a.Kind != Displaced && a.Session == session && a.Wait > 0 == (wait > 0) && a.Stale == stale {
 			return a
 		}
 	}

@@ -97,10 +97,10 @@ func (c *Call) takeOpen(test func(*attempt) bool) *attempt {
 	return nil
 }
 
-// dropOpen closes the open reads, and perhaps the polls.
-func (c *Call) dropOpen(polls bool, why error) {
+// dropOpen closes the open attempts that are outdated at that level.
+func (c *Call) dropOpen(level Drop, why error) {
 	c.open = slices.DeleteFunc(c.open, func(a *attempt) bool {
-		drop := polls || a.Wait == 0
+		drop := level == DropAll || level == DropPolls && a.Kind != Displaced || a.Wait == 0
 		if drop {
 			c.dropAttempt(a, why)
 		}

@@ -11,13 +11,14 @@ import (
 // Kind says what has come of an attempt.
 type Kind uint8
 
-// The kinds of [Result]. After the first five, the attempt is still open.
+// The kinds of [Result]. After the first six, the attempt is still open.
 const (
-	Answered Kind = iota // with a reply, or a stream's next frame
-	Begun                // its reply has begun to arrive
-	Quiet                // no reply has come by when one should have, though it has more time
-	Silent               // its connection has fallen silent
-	Chosen               // it is the parked poll that is to be repeated
+	Answered  Kind = iota // with a reply, or a stream's next frame
+	Begun                 // its reply has begun to arrive
+	Quiet                 // no reply has come by when one should have, though it has more time
+	Silent                // its connection has fallen silent
+	Chosen                // it is the parked poll that is to be repeated
+	Displaced             // it is a poll that is to be sent again, and may still be answered
 
 	Rejected  // with a server's error, or a reply that cannot be used
 	Dropped   // the server ended the request without a reply
@@ -35,8 +36,8 @@ type Result struct {
 	Kind    Kind
 	Finding Finding // with Rejected
 	Differs bool    // the answer's contents are not those that a watch has
-	// These three are as in [Reply].
-	NamesNoLeader, HasContents, WaitedInFull bool
+	// These are as in [Reply].
+	NamesNoLeader, HasContents, Paced, WaitedInFull bool
 	// Paused says that the time ran out while the client itself did not run (rule 16).
 	Paused bool
 	// Beside says that the call has other attempts that may still be answered.
@@ -93,7 +94,7 @@ func (r *Result) mayPass() bool {
 	return r.Kind == Dropped || r.Finding == Unsolved || r.is(rpc.ErrUnavailable) || r.Finding == NoPath && r.RegionState != RegionUnknown
 }
 
-func (r *Result) isOpen() bool { return Begun <= r.Kind && r.Kind <= Chosen }
+func (r *Result) isOpen() bool { return Begun <= r.Kind && r.Kind <= Displaced }
 
 // leaderFailed reports whether an attempt to ask the leader has come to nothing, or is taking long.
 func (r *Result) leaderFailed() bool {

@@ -45,7 +45,7 @@ type timerExchange struct{ waits []time.Duration }
 func (x *timerExchange) Validate() error    { return nil }
 func (x *timerExchange) Expires() time.Time { return time.Time{} }
 
-func (x *timerExchange) Start(_ context.Context, l route.Link, _ *engine.Round) (engine.Attempt, error) {
+func (x *timerExchange) Start(_ context.Context, l route.Link, _ *engine.Round, _ engine.Ask) (engine.Attempt, error) {
 	return &timerAttempt{exchange: x, link: l.(*timerLink)}, nil
 }
 

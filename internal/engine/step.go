@@ -17,6 +17,16 @@ const (
 	Fail
 )
 
+// Drop says which of the call's other attempts are closed.
+type Drop uint8
+
+// Each includes those before it.
+const (
+	DropReads Drop = iota + 1
+	DropPolls      // but not one that was displaced
+	DropAll
+)
+
 // Step is what [Decide] decides.
 type Step struct {
 	Action  Action
@@ -26,8 +36,7 @@ type Step struct {
 	KeepOpen bool
 	// Elsewhere makes the next attempt a trial, if the server is in doubt and a trial is allowed.
 	Elsewhere bool
-	// DropReads and DropPolls close the call's other attempts.
-	DropReads, DropPolls bool
+	Drop      Drop
 	// Setback marks a failure that another attempt might cure. It begins an outage of a watch or a subscription.
 	Setback bool
 	// Err goes with Fail.
@@ -46,7 +55,7 @@ func (s *State) setback(r *Result, cause error, action Action) Step {
 		return Step{Action: action}
 	}
 	s.Cause = cause
-	if s.Round.AfterPause || s.Request.Holder && r.Kind != Recalled { // rules 16 and 20
+	if s.Round.AfterPause || s.Request.Holder && r.Kind != Recalled && r.Kind != Displaced { // rules 16 and 20
 		return Step{Action: Fail, Err: s.unavailable(), Setback: true}
 	}
 	return Step{Action: action, Setback: true}

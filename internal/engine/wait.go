@@ -109,6 +109,9 @@ func (c *Call) describe(a *attempt, err error) {
 		a.Kind = Begun
 	case errors.Is(err, route.ErrRepeat):
 		a.Kind = Chosen
+	case errors.Is(err, route.ErrStillOpen):
+		a.Kind = Displaced
+		a.endPoll() // the one that takes its place is repeated instead
 	case errors.Is(err, route.ErrSilent):
 		a.Kind = Silent
 	case errors.Is(err, route.ErrOverdue) && (a.stream || time.Now().Before(a.due)):

@@ -18,7 +18,7 @@ const (
 	Write
 	// IdempotentWrite is a Write that a recall ends. A drain lets it finish.
 	IdempotentWrite
-	// Subscription is answered by any number of frames. Only a drain ends it early.
+	// Subscription is answered by any number of frames, or is a poll that has been recalled already. Only a drain ends it early.
 	Subscription
 )
 
@@ -62,6 +62,9 @@ func (r *Request) Begin(ctx context.Context, m *Monitor, mode Mode, w *Wait) err
 	r.recalls = m.recalls.Load()
 	return err
 }
+
+// ForgetRecalls is for a request that has queued since Begin. They were meant for those that had been sent.
+func (r *Request) ForgetRecalls() { r.recalls = r.monitor.recalls.Load() }
 
 // BeginSend comes before the request's first byte. A recall for the region will end the request.
 func (r *Request) BeginSend(region string) (err error) {

@@ -30,11 +30,15 @@ var (
 	ErrBegun = errors.New("the reply has begun")
 	// ErrRepeat means that a parked poll was chosen to be repeated (rule 14). It can be waited on again.
 	ErrRepeat = errors.New("the poll is to be repeated")
+	// ErrStillOpen comes with a [Superseded], for a poll that is to be sent again and can still be waited on (rule 21).
+	ErrStillOpen = errors.New("it stays open")
 	// ErrSuperseded is matched by every [Superseded].
 	ErrSuperseded = errors.New("attempt superseded")
 
 	// ErrGoingAway is why a link drains when its server shuts down.
 	ErrGoingAway = &Superseded{Reason: "the server is shutting down"}
+	// ErrWoken ends an attempt that shared a poll whose answer is too old for it. A read must follow (rule 22).
+	ErrWoken = &Superseded{Reason: "the poll that it shared has ended, or its own deadline has come"}
 	// ErrIdle is why a link closes when no call has used it for long.
 	ErrIdle = &Superseded{Reason: "the connection was idle"}
 	// ErrLeaderless is why reads are recalled when their server stops naming a leader.

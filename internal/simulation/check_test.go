@@ -15,11 +15,12 @@ var rules = map[int]func(*checker){
 	9: writeIsRetriedOnlyIfNotApplied, 10: unsentBytesAreDiscarded,
 	11: oneServerAtATime, 12: onlyFailureRetires, 13: moveRetiresNothing,
 	14: serverIsJudgedByWhatItServes, 15: busyLinkIsNotDead, 16: pauseIsNotHeldAgainstServer, 17: overloadIsNotMadeWorse,
-	20: doesNoHarm,
+	20: doesNoHarm, 21: limitIsKept, 22: identicalPollsShare,
 }
 
-// rulesWithACLs are those that still apply when most calls may use only one agent.
-var rulesWithACLs = []int{9, 20}
+// isSpecial marks a schedule in which most calls may use only one agent, or must take turns. Rules 1 to 17 say
+// little of when those are answered, so only rule 9 and those from 20 on judge it.
+func (s schedule) isSpecial() bool { return s.acls || s.limit > 0 }
 
 // claim is one thing that a rule promises, in a form that can be checked.
 type claim struct {
@@ -72,7 +73,7 @@ func (k *checker) expect(what claim, c *call, ok bool, format string, args ...an
 func check(h *history) []verdict {
 	k := &checker{history: h}
 	for _, rule := range ruleNumbers() {
-		if !h.acls || slices.Contains(rulesWithACLs, rule) {
+		if !h.isSpecial() || rule == 9 || rule >= 20 {
 			rules[rule](k)
 		}
 	}

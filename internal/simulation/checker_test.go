@@ -37,6 +37,12 @@ func (s schedule) crowded() schedule              { s.crowdAt = 2 * sec; return 
 
 func (s schedule) withACLs() schedule { s.acls = true; return s }
 
+func (s schedule) crowdedOut(last ...callPlan) schedule {
+	s = newDice(1).withLimit(s)
+	s.calls = append(s.calls, last...)
+	return s
+}
+
 func staged(which scene) schedule { return newDice(1).scene(plain(), which) }
 
 var (
@@ -106,7 +112,7 @@ var wrongHistories = []struct {
 	{"a poll stays on a server that fails", onTime, plain(aRead, laterPoll).with(failCalls, inUse, 2*sec, 25*sec), endsAt(11*sec + 100*ms)},
 	{"a poll stays on a server that hangs", onTime, plain(aRead, laterPoll).with(hangCalls, inUse, 2*sec, 25*sec), endsAt(13*sec + 200*ms)},
 	{"a poll is late on a slow link", onTime, plain(aPoll).with(throttle, allServers, 2*sec, 25*sec), endsAt(11*sec + 100*ms)},
-	{"a change is heard late", changeHeard, plain(aPoll).changing(5 * sec), endsLater(3 * ms)},
+	{"a change is heard late", changeHeard, plain(aPoll).changing(5 * sec), endsLater(5 * ms)},
 
 	{"a wait leaves no room", jitterAllowed, plain(aPoll), func(_ *history, c *call) { c.requests[0].wait += ms }},
 	{"a poll asks too often", fewRequests, plain(aPoll), repeatsRequest(3)},
@@ -162,7 +168,9 @@ var wrongHistories = []struct {
 	{"another server is used", firstPreferred, plain(aRead, callPlan{kind: read, at: 8 * sec}), goesElsewhere},
 
 	{"a sound connection is retired", onlyFailures, plain(briefPoll), retiresAt(3 * sec)},
-	{"a timeout closes the connection", connsLast, plain(briefPoll), func(h *history, _ *call) { h.conns[0].closed = 3 * sec }},
+	{"a timeout closes the connection", connsLast, plain(briefPoll), func(h *history, _ *call) {
+		h.conns[slices.IndexFunc(h.conns, func(c *conn) bool { return !c.forCall })].closed = 3 * sec
+	}},
 
 	{"a removed server is asked", leavesServer, plain(longPoll).with(unlist, inUse, 2*sec, 40*sec), func(_ *history, c *call) { c.requests[1].server = c.requests[0].server }},
 	{"a poll stays on a removed server", movesPolls, plain(longPoll).with(unlist, inUse, 2*sec, 40*sec), stopsAsking},
@@ -194,6 +202,12 @@ var wrongHistories = []struct {
 	{"a holder moves", holderStays, plain(aRead, aPoll).withACLs(), goesElsewhere},
 	{"a holder is not told of a kill", holderTold, plain(aRead, aPoll).withACLs().with(kill, inUse, 2*sec, 20*sec), endsLater(10 * ms)},
 	{"a holder is not told of a freeze", holderTold, plain(aRead, aPoll).withACLs().with(freeze, inUse, 2*sec, 20*sec), endsAt(6 * sec)},
+
+	{"a poll that takes turns is late", fitsOnTime, plain().crowdedOut(aPoll), endsLater(sec)},
+	{"a poll that takes turns misses a change", turnComes, plain().crowdedOut(longPoll).changing(11 * sec), endsLater(3 * sec)},
+	{"a server stays full", leavesRoom, plain().crowdedOut(), func(h *history, _ *call) { h.loads = []load{{h.addrs[0], sec, h.limit}} }},
+	{"an answer is older than its caller", sentSince, plain(aRead), func(h *history, c *call) { c.results[0].reply.ReadAt = h.began.UnixNano() }},
+	{"twins park side by side", twinsShare, plain().crowdedOut(aPoll, callPlan{kind: poll, at: 2 * sec, wait: 5 * sec, twin: true}), repeatsRequest(1)},
 }
 
 // record runs a schedule, which it leaves as it was.

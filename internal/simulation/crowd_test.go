@@ -25,16 +25,16 @@ func (w *world) crowd(ctx context.Context, callers *sync.WaitGroup) (steps []ste
 	}
 	clustertest.HandleQuery(w.table, crowdMethod, func(int, *getRequest) (*getReply, error) { return &getReply{}, nil })
 	size := waveSize
-	if w.over == overHTTP { // there is no limit to pass, and each poll costs a connection
+	if w.over == overHTTP { // each poll costs a connection
 		size /= 10
 	}
 	wave := func() {
 		w.locked(func() { w.enter(abandon, w.current().servers) })
 		ctx, cancel := context.WithCancel(context.WithValue(ctx, callKey{}, crowdMethod))
 		time.AfterFunc(waveLength/2, cancel)
-		for range size {
+		for i := range uint64(size) {
 			callers.Go(func() {
-				_, _ = w.client.get(ctx, crowdMethod, getRequest{query.Options{MinQueryIndex: 1 << 40, AllowStale: true}})
+				_, _ = w.client.get(ctx, crowdMethod, getRequest{query.Options{MinQueryIndex: 1<<40 + uint64(w.now()) + i, AllowStale: true}})
 			})
 		}
 	}

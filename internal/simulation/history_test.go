@@ -10,6 +10,7 @@ import (
 // history is what happened in one run of a schedule. It is all that the checks see.
 type history struct {
 	schedule
+	began time.Time
 	addrs []string
 
 	calls         []*call
@@ -24,6 +25,7 @@ type history struct {
 	dials    []dial
 	retired  []retirement
 	left     []departure
+	loads    []load
 	log      []entry
 }
 
@@ -68,9 +70,9 @@ func (h *history) connectedTo(server string, t moment) bool {
 	return slices.ContainsFunc(h.conns, func(c *conn) bool { return c.server == server && c.opened <= t && t <= c.closed })
 }
 
-// openAt counts the connections that the client had open.
+// openAt counts the connections that the client had open, but for those that a server held a poll on.
 func (h *history) openAt(t moment) int {
-	return count(h.conns, func(c *conn) bool { return c.opened <= t && t < c.closed })
+	return count(h.conns, func(c *conn) bool { return c.opened <= t && t < c.closed && (c.heldUntil <= t || t > h.end) })
 }
 
 func count[T any](all []T, is func(T) bool) (n int) {

@@ -56,13 +56,14 @@ func (c httpCaller) get(ctx context.Context, m rpc.QueryMethod[getRequest, getRe
 		path = strings.Replace(path, "/namespace/", "/kv/", 1)
 		params.Set("consistent", "")
 	}
-	index, origin, body, err := c.do(ctx, http.MethodGet, path+"?"+params.Encode(), "", limit)
+	index, header, body, err := c.do(ctx, http.MethodGet, path+"?"+params.Encode(), "", limit)
 	if err != nil {
 		return nil, err
 	}
 	reply := new(getReply)
 	reply.Index, reply.Padding = index, body
-	return reply, reply.Origin.UnmarshalBinary([]byte(origin))
+	reply.ReadAt, err = strconv.ParseInt(header.Get(readAtHeader), 10, 64)
+	return reply, errors.Join(err, reply.Origin.UnmarshalBinary([]byte(header.Get(originHeader))))
 }
 
 func (c httpCaller) put(ctx context.Context, m rpc.Method[putRequest, putReply]) (uint64, error) {
@@ -72,10 +73,10 @@ func (c httpCaller) put(ctx context.Context, m rpc.Method[putRequest, putReply])
 
 // do turns an answer that is a failure into the error that package client would give, so that the same checks
 // apply. Past limit the answer stands for "unavailable", unless it is one that should not be retried or believed.
-func (c httpCaller) do(ctx context.Context, verb, target, content string, limit time.Duration) (index uint64, origin string, body []byte, err error) {
+func (c httpCaller) do(ctx context.Context, verb, target, content string, limit time.Duration) (index uint64, header http.Header, body []byte, err error) {
 	req, err := http.NewRequestWithContext(ctx, verb, c.base+target, strings.NewReader(content))
 	if err != nil {
-		return 0, "", nil, err
+		return 0, nil, nil, err
 	}
 	if planOf(ctx).hasToken {
 		req.Header.Set("Authorization", "Bearer token")
@@ -83,15 +84,15 @@ func (c httpCaller) do(ctx context.Context, verb, target, content string, limit 
 	start := time.Now()
 	reply, err := c.Client().Do(req)
 	if err != nil {
-		return 0, "", nil, err
+		return 0, nil, nil, err
 	}
 	defer reply.Body.Close()
 	if body, err = io.ReadAll(reply.Body); err != nil {
-		return 0, "", nil, err
+		return 0, nil, nil, err
 	}
 	if reply.StatusCode == http.StatusOK {
 		index, err = strconv.ParseUint(reply.Header.Get(headerOf(c.spec, "Index")), 10, 64)
-		return index, reply.Header.Get(originHeader), body, err
+		return index, reply.Header, body, err
 	}
 
 	meaning := c.spec.Classify(string(body))
@@ -102,7 +103,7 @@ func (c httpCaller) do(ctx context.Context, verb, target, content string, limit 
 	if time.Since(start) >= limit && (errors.Is(failure, rpc.ErrNoLeader) || errors.Is(failure, rpc.ErrRateLimited)) {
 		failure.Cause = fmt.Errorf("%w: %w", rpc.ErrUnavailable, failure.Cause)
 	}
-	return 0, "", nil, failure
+	return 0, nil, nil, failure
 }
 
 func planOf(ctx context.Context) callPlan {

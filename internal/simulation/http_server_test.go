@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,6 +28,7 @@ const (
 	// serverHeader says which server answered. Real ones do not, and package httpapi does not look.
 	serverHeader = "X-Sim-Server"
 	originHeader = "X-Sim-Origin" // not in the body, which is empty for an empty state
+	readAtHeader = "X-Sim-Read-At"
 	putBody      = "the value"
 )
 
@@ -41,26 +44,65 @@ func headerOf(spec *dialect.Spec, name string) string { return "X-" + spec.Name 
 // withHTTP is a test whose cluster speaks HTTP.
 type withHTTP struct {
 	*testing.T
-	dialect rpc.Dialect
-	acls    bool
+	w *world
 }
 
 // FrontEnd serves HTTP until the server stops.
 func (t withHTTP) FrontEnd(clients frontend.Listener) frontend.Listener {
 	server := wiretest.Listen(t.T)
 	go func() {
-		spec, _ := dialect.Of(t.dialect) // the cluster has accepted it
+		spec, _ := dialect.Of(t.w.dialect) // the cluster has accepted it
 		dialer := wire.Dialer{Spec: spec, Net: server.Dial, Timeout: never, KeepAlive: never, IdleTimeout: never, MaxReplyBytes: 1 << 30}
 		conn, err := dialer.Dial(context.Background(), "", "", never)
 		if err != nil {
 			return // it has been stopped already
 		}
 		defer conn.Close(rpc.ErrClosed)
-		api := &http.Server{Handler: (&httpServer{spec, clients.Addr().String(), t.acls, conn}).routes()}
+		api := &http.Server{Handler: (&httpServer{spec, clients.Addr().String(), t.w.acls, conn}).routes()}
 		defer api.Close()
-		_ = api.Serve(clients)
+		_ = api.Serve(&limited{Listener: clients, w: t.w})
 	}()
 	return server
+}
+
+// limited hangs up past the schedule's limit. As in Nomad and Consul, a connection counts until its handler has returned.
+type limited struct {
+	net.Listener
+	w    *world
+	open int // guarded by the world
+}
+
+func (l *limited) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil || l.w.limit == 0 {
+			return conn, err
+		}
+		if l.add(1) {
+			return &limitedConn{conn, sync.OnceFunc(func() { l.add(-1) })}, nil
+		}
+		conn.Close()
+	}
+}
+
+func (l *limited) add(n int) (admitted bool) {
+	l.w.locked(func() {
+		if admitted = l.open+n <= l.w.limit; admitted {
+			l.open += n
+			l.w.loads = append(l.w.loads, load{l.Addr().String(), l.w.now(), l.open})
+		}
+	})
+	return admitted
+}
+
+type limitedConn struct {
+	net.Conn
+	leave func()
+}
+
+func (c *limitedConn) Close() error {
+	c.leave()
+	return c.Conn.Close()
 }
 
 // httpServer is one server's HTTP API. As in Nomad and Consul, each request becomes
@@ -100,6 +142,7 @@ func (s *httpServer) aclReplication(rw http.ResponseWriter, _ *http.Request) {
 
 func (s *httpServer) get(rw http.ResponseWriter, r *http.Request) {
 	var reply getReply
+	rw.Header().Set(readAtHeader, fmt.Sprint(time.Now().UnixNano()))
 	if req, ok := readQuery(rw, r); ok && callRPC(s, rw, methodOf(r.PathValue("name")), &req, &reply) {
 		rw.Header().Set(headerOf(s.spec, "Index"), fmt.Sprint(reply.Index))
 		rw.Header().Set(headerOf(s.spec, "KnownLeader"), fmt.Sprint(reply.KnownLeader))

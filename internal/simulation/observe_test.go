@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"net"
@@ -17,7 +18,28 @@ type conn struct {
 	w              *world
 	server         string
 	opened, closed moment
-	forCall        bool // a request's own, over HTTP
+	forCall        bool   // over HTTP, it does not carry the leader checks
+	heldUntil      moment // when the server last stopped holding a poll on it; never while it does
+}
+
+// Write and Read see what an HTTP connection carries.
+func (c *conn) Write(p []byte) (int, error) {
+	if line, _, _ := bytes.Cut(p, []byte("\r\n")); c.w.over == overHTTP {
+		c.w.locked(func() {
+			if c.forCall = c.forCall && !bytes.Contains(line, []byte("/leader")); bytes.Contains(line, []byte("index=")) {
+				c.heldUntil = never
+			}
+		})
+	}
+	return c.Conn.Write(p)
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 && c.w.over == overHTTP {
+		c.w.locked(func() { c.heldUntil = min(c.heldUntil, c.w.now()) })
+	}
+	return n, err
 }
 
 func (c *conn) Close() error {
@@ -91,7 +113,7 @@ func (w *world) observeConns(connect dialFunc) dialFunc {
 		if err != nil {
 			return nil, err
 		}
-		c := &conn{Conn: raw, w: w, server: addr, opened: w.now(), closed: never, forCall: ctx.Value(callKey{}) != nil}
+		c := &conn{Conn: raw, w: w, server: addr, opened: w.now(), closed: never, forCall: w.over == overHTTP}
 		w.locked(func() { w.conns = append(w.conns, c) })
 		return c, nil
 	}

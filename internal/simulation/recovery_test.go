@@ -37,10 +37,18 @@ func (h *history) needsToHear(c *call) need {
 	})
 }
 
-// vetting is what a dial adds over HTTP, to ask whether the server may be used (rule 20).
+// vetting is what a dial adds over HTTP: the server is asked what it is (rule 20), and a request may need a new connection.
 func (h *history) vetting() time.Duration {
 	if h.over == overHTTP && h.servers > 1 {
-		return h.trips(2)
+		return h.trips(2) + h.newConn()
+	}
+	return h.newConn()
+}
+
+// newConn is the ping that goes before a request on a new connection, over HTTP (rule 21).
+func (h *history) newConn() time.Duration {
+	if h.over == overHTTP {
+		return h.trips(1)
 	}
 	return 0
 }
@@ -62,7 +70,9 @@ func (h *history) recovery(i int) (server, leader time.Duration) {
 	switch {
 	case h.spared(i):
 	case slices.Contains(breaksNothing, p.cause):
-		server = max(h.trips(3), time.Millisecond) // the client may move
+		if server = max(h.trips(3), time.Millisecond); p.cause == abandon || p.cause == falseAlarm { // the client may move
+			server += h.search(p)
+		}
 	case p.cause == freeze || p.cause == partition || p.cause == isolate:
 		server = keepAlive + h.search(p) + longestPause + h.trips(3)
 	case before.traps() > 0:
@@ -175,6 +185,9 @@ func (h *history) ready(c *call) moment {
 		return ready
 	}
 	last := c.refusedUntil()
+	if c.refusals > 1 && last < never && h.phases[h.phaseAt(last)].traps() > 0 { // its trial may go there
+		last += longestTrialGap
+	}
 	return max(ready, last+h.search(h.phases[h.phaseAt(last)])+longestPause+h.trips(2)+h.vetting())
 }
 
@@ -184,9 +197,9 @@ func (h *history) answerDue(c *call, t moment, d time.Duration, n need) moment {
 	fetch := func(begin moment) moment { return h.overLink(begin) + d }
 	due := h.doneBy(t, n, fetch)
 	met := -1 // a client that stays with a sick server gains no time by it
-	for _, r := range c.requests {
+	for _, r := range c.requests[min(c.refusals, len(c.requests)):] {
 		if i := h.phaseAt(r.at); i > met && r.at <= due && h.healthOf(r.server, h.phases[i]).sick() {
-			met, t = i, max(t, h.doneBy(h.doubtedAt(c, r), n, func(begin moment) moment { return h.trialsEnd(c, r, begin) }))
+			met, t = i, max(t, h.doneBy(h.doubtedAt(c, r), anyLeader, func(begin moment) moment { return h.trialsEnd(c, r, begin) }))
 			due = max(due, h.doneBy(t, n, fetch))
 		}
 	}

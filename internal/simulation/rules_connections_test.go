@@ -4,7 +4,7 @@ import "slices"
 
 var (
 	oneConn        = overRPC.promise(11, "at rest the client has one connection, and after Close none")
-	probesOnly     = overHTTP.promise(11, "at rest the client has only its two probes' connections, and after Close none")
+	probesOnly     = overHTTP.promise(11, "at rest the client has only its two probes' connections and those of polls that a server holds, and after Close none")
 	sharedDial     = promise(11, "callers share one dial")
 	firstPreferred = overHTTP.promise(11, "the first server is dialled first, and used again once it is well")
 	// randomChoice is a claim about many schedules, which the tally checks.
@@ -15,8 +15,7 @@ var (
 func oneServerAtATime(k *checker) {
 	unclosed := k.openAt(never - 1)
 	k.expect(oneConn, nil, k.openAtEnd <= 1 && unclosed == 0, "%d were open at the end, and %d after Close", k.openAtEnd, unclosed)
-	// The servers' count will not do over HTTP: they keep the connection of an abandoned poll until its wait ends.
-	open, most := k.openAt(k.end), 2+2*k.returns(k.end, k.end)
+	open, most := k.openAt(k.end), 2+3*k.returns(k.end-idleFor, k.end)
 	k.expect(probesOnly, nil, open <= most && unclosed == 0, "%d were open at the end, and %d after Close", open, unclosed)
 
 	for i, d := range k.dials {

@@ -96,7 +96,20 @@ func (h *history) deadlineDue(c *call) moment {
 	if !h.quiet(c.at, c.deadline()) { // a server may have begun its wait late
 		trips++
 	}
-	return h.answerDue(c, max(c.deadline(), c.resumed), slack+h.trips(trips), needs)
+	takes := slack + h.trips(trips)
+	if trips > 1 || h.openPolls(c.deadline()) > firstPlaces {
+		takes += h.newConn()
+	}
+	return h.answerDue(c, max(c.deadline(), c.resumed), takes, needs)
+}
+
+// openPolls counts the polls that had begun by t, and whose waits had not ended.
+func (h *history) openPolls(t moment) int {
+	n := count(h.calls, func(c *call) bool { return c.kind == poll && c.at <= t && t <= c.deadline()+slack })
+	if 0 < h.crowdAt && h.crowdAt <= t {
+		n += h.crowdRequests
+	}
+	return n
 }
 
 // changeDue is when a poll must have heard of a change, or never if none lasted until then.
@@ -104,7 +117,7 @@ func (h *history) changeDue(c *call) moment {
 	if c.incurable != "" {
 		return never
 	}
-	takes := h.latency + h.trips(1) // an unchanged reply may be on its way
+	takes := h.latency + h.trips(1) + h.newConn() // an unchanged reply may be on its way
 	if h.askedLeader(c) {
 		takes += h.trips(2)
 	}
@@ -190,7 +203,7 @@ func (h *history) requestsFor(wait time.Duration) int {
 // for a change of leader that came while the client was idle or could not ask.
 func (h *history) resends(c *call) int {
 	n := h.moves(c.at, c.end)
-	if slices.ContainsFunc(h.during(0, c.at)[1:], func(p phase) bool { return !p.sameLeader }) {
+	if slices.ContainsFunc(h.during(0, c.at)[1:], func(p phase) bool { return !p.sameLeader || p.traps() > 0 }) {
 		n++
 	}
 	return n

@@ -171,7 +171,7 @@ func (k *checker) checkPauses(c *call) {
 // checkFailover looks at a parked poll whose server hangs up when all else is well.
 func (k *checker) checkFailover(c *call) {
 	for i, p := range k.phases {
-		due := p.since + k.trips(2) + k.vetting() // the news, a dial, and the request
+		due := p.since + k.trips(2) + k.vetting() + k.newConn() // the news, a dial, and the request, which others may overtake
 		if p.cause != kill && p.cause != disconnect || !p.sameLeader || !anyLeader.and(noneGrey).met(p) || due >= min(c.end, k.phaseEnd(i)) ||
 			p.since < k.ready(c)+time.Second || !k.quiet(p.since-time.Second, p.since-1) {
 			continue

@@ -84,3 +84,20 @@ func (d dice) scene(s schedule, which scene) schedule {
 	s.faults = []fault{f}
 	return s
 }
+
+// withLimit adds more polls than the servers have room for. Every other is given up early, or has twins.
+func (d dice) withLimit(s schedule) schedule {
+	s.limit, s.crowdAt = 40, 0
+	for i := range 40 {
+		c := callPlan{kind: poll, at: d.between(0, 10*time.Second), wait: d.between(time.Second, 40*time.Second), stale: d.oneIn(2)}
+		if i%4 == 0 {
+			c.cancelAfter = d.between(1, c.wait)
+		}
+		s.calls = append(s.calls, c)
+		for twins := 3; i%4 == 1 && twins > 0; twins-- {
+			c.twin, c.at, c.wait = true, c.at+d.between(0, 2*time.Second), d.between(time.Second, 40*time.Second)
+			s.calls = append(s.calls, c)
+		}
+	}
+	return s
+}

@@ -30,6 +30,7 @@ const (
 	watchInterval   = 100 * time.Millisecond // MinInterval
 
 	// Over HTTP only.
+	firstPlaces      = 5               // polls that park with no spares
 	waitAfterFailure = 5 * time.Second // the longest that a poll then asks for
 	idleFor          = 5 * time.Second // a connection is kept for the next request
 	returnEvery      = 5 * time.Second // the client looks whether the first server is well again
@@ -55,6 +56,7 @@ type schedule struct {
 	changes []moment // writes by other clients
 	calls   []callPlan
 	acls    bool   // Consul's are on, over HTTP, and only the first agent has a default token
+	limit   int    // of each server's connections, over HTTP; 0 for none
 	scene   scene  // what it is built to show, if anything
 	crowdAt moment // when many polls are made and abandoned; 0 for never
 }
@@ -138,6 +140,8 @@ type callPlan struct {
 	paused bool
 	// Over HTTP, it has a token, or is the ?consistent read of a lock's holder.
 	hasToken, holder bool
+	// It has the method of the call before it, so that their polls are identical if their indexes are.
+	twin bool
 }
 
 const (

@@ -16,6 +16,7 @@ type (
 		query.Meta
 		Origin  origin
 		Padding padding
+		ReadAt  int64 // over HTTP, when a server read its request, in Unix nanoseconds
 	}
 	putRequest struct{ query.NoWait }
 	putReply   struct{ Index uint64 }
@@ -80,6 +81,11 @@ func (w *world) change() {
 // mount gives a call a method of its own, so that the cluster's record says
 // which requests were that call's.
 func (w *world) mount(c *call) {
+	if c.twin {
+		first := w.calls[c.id-1]
+		c.get, c.method = first.get, first.method
+		return
+	}
 	name := fmt.Sprintf("Sim.Call%c%c", 'a'+c.id/26, 'a'+c.id%26) // over HTTP, a method's name has no digits
 	if c.kind == write {
 		c.put = rpc.Write[putRequest, putReply](name)

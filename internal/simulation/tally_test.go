@@ -37,7 +37,7 @@ func (t *tally) add(h *history, verdicts []verdict) {
 		t.tested[v.claim]++
 	}
 	for _, c := range h.calls {
-		if c.kind != poll || h.acls {
+		if c.kind != poll || h.isSpecial() {
 			continue
 		}
 		t.polls++

@@ -26,7 +26,8 @@ type caller interface {
 }
 
 // One schedule in aclsEvery has ACLs over HTTP, with holders and with calls that have no token.
-const aclsEvery = 10
+// One in limitEvery has a limit on connections.
+const aclsEvery, limitEvery = 10, 20
 
 // adapt takes out of a schedule what the transport does not have. Over HTTP that is watches, and a list of servers that changes.
 func (over transport) adapt(s schedule, seed uint64) schedule {
@@ -36,6 +37,9 @@ func (over transport) adapt(s schedule, seed uint64) schedule {
 	s.first = int(seed % uint64(s.servers)) // or the server in use would nearly always be the leader
 	s.faults = slices.DeleteFunc(s.faults, func(f fault) bool { return f.kind == unlist })
 	s.acls = s.acls || seed%aclsEvery == 1
+	if seed%limitEvery == 5 {
+		s = newDice(seed).withLimit(s)
+	}
 	for i := range s.calls {
 		if c := &s.calls[i]; s.acls {
 			c.hasToken = i%3 > 0

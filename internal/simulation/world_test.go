@@ -15,7 +15,6 @@ import (
 // world runs one schedule, and records its history.
 type world struct {
 	t       *testing.T
-	began   time.Time
 	cluster *clustertest.Cluster
 	table   *clustertest.Table[int]
 	client  caller
@@ -40,10 +39,10 @@ func (w *world) note(format string, args ...any) {
 
 // run plays s inside the current bubble, and leaves nothing running.
 func run(t *testing.T, s schedule) *history {
-	w := &world{t: t, began: time.Now(), history: &history{schedule: s, indexes: []uint64{1}, versions: []version{{index: 1}}}}
+	w := &world{t: t, history: &history{schedule: s, began: time.Now(), indexes: []uint64{1}, versions: []version{{index: 1}}}}
 	var test clustertest.TB = t
 	if s.over == overHTTP {
-		test = withHTTP{t, s.dialect, s.acls}
+		test = withHTTP{t, w}
 	}
 	w.cluster = clustertest.New(test, clustertest.Config{
 		Servers: s.servers, Dialect: s.dialect, Latency: s.latency, Election: s.election, MaxWait: s.maxWait, KeepAbandoned: true,

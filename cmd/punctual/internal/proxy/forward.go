@@ -20,7 +20,7 @@ func (p *Proxy) serveRequest(running context.Context, w http.ResponseWriter, r *
 		return
 	}
 
-	ctx, cancel := context.WithCancel(r.Context())
+	ctx, cancel := context.WithCancel(p.replies.With(r.Context(), func() { conn.Close() }))
 	defer cancel()
 	r = r.WithContext(ctx)
 	stopWatching := func() bool { return false }

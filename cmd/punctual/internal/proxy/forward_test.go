@@ -277,7 +277,7 @@ func TestFailureSaysWhatBecameOfTheRequest(t *testing.T) {
 	}
 }
 
-func TestClientThatLeavesEndsItsPollQuietly(t *testing.T) {
+func TestClientThatLeavesIsNotLoggedAndItsPollRunsOut(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.handle(blocking)
 		x := w.send("GET /v1/jobs?index=7", "")
@@ -287,7 +287,9 @@ func TestClientThatLeavesEndsItsPollQuietly(t *testing.T) {
 		x.Close()
 
 		assert.Empty(t, w.logged())
+		time.Sleep(6 * time.Minute)
 		assert.Error(t, poll.Context().Err())
+		assert.Len(t, w.seen(), 1)
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/httpapi"
+	"github.com/punctual/punctual/internal/budget"
 )
 
 const (
@@ -23,6 +24,8 @@ const (
 	headerTimeout = 10 * time.Second
 	// idleTimeout is longer than clients keep a connection, so that its close does not cross a write.
 	idleTimeout = 10 * time.Minute
+	// replyBytes bounds the replies that are held for clients (rule 21).
+	replyBytes = 256 << 20
 )
 
 // Config configures a [Proxy].
@@ -43,6 +46,7 @@ type Proxy struct {
 	hosts     []string
 	servers   []server
 	transport *httpapi.Transport
+	replies   *budget.Budget
 	logger    *slog.Logger
 	errorLog  *log.Logger
 }
@@ -58,7 +62,7 @@ func New(config Config) (*Proxy, error) {
 		return nil, err
 	}
 	p := &Proxy{
-		listen: config.Listen, hosts: config.Hosts, transport: transport,
+		listen: config.Listen, hosts: config.Hosts, transport: transport, replies: budget.New(replyBytes),
 		logger: config.Logger, errorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
 	}
 	for i, text := range config.Upstream.Servers {

@@ -1,0 +1,94 @@
+package httpconn
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/punctual/punctual/internal/socket"
+)
+
+// watchedSocket reports every read, and counts writes, which shows whether a request was sent.
+type watchedSocket struct {
+	net.Conn
+	noteRead func(n int)
+
+	opened time.Time
+	readAt atomic.Int64 // since then
+	// writes is the count of writes times two, plus one once the socket is closed. So none begins after the close.
+	writes atomic.Int64
+	// unanswered counts the requests that may change something, and have had no reply.
+	unanswered atomic.Int32
+}
+
+func (s *watchedSocket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if n > 0 {
+		s.readAt.Store(int64(time.Since(s.opened)))
+		s.noteRead(n)
+	}
+	return n, err
+}
+
+func (s *watchedSocket) Write(p []byte) (int, error) {
+	for {
+		if n := s.writes.Load(); n%2 == 1 {
+			return 0, net.ErrClosed
+		} else if s.writes.CompareAndSwap(n, n+2) {
+			return s.Conn.Write(p)
+		}
+	}
+}
+
+func (s *watchedSocket) Close() error {
+	s.shut(false)
+	return nil
+}
+
+// shut discards the unsent bytes of a write in any case (rule 10).
+func (s *watchedSocket) shut(reset bool) {
+	if s.writes.Or(1)%2 == 0 {
+		socket.Close(s.Conn, reset || s.unanswered.Load() > 0)
+	}
+}
+
+// closeWrite tells the server that nobody waits, and leaves it to say when it has let go.
+func (s *watchedSocket) closeWrite() {
+	if half, ok := s.Conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite() // if it fails, so does the read
+	}
+}
+
+func (s *watchedSocket) lastRead() time.Time { return s.opened.Add(time.Duration(s.readAt.Load())) }
+func (s *watchedSocket) written() int64      { return s.writes.Load() / 2 }
+
+var (
+	errRefusedAtOnce = errors.New("the server answered before it was asked")
+	// ErrNotHTTP is the error of a connection whose server spoke first, in another protocol.
+	ErrNotHTTP = errors.New("the server answered in another protocol than HTTP")
+)
+
+// solicited hides what a server sends before the first request, as Nomad does with its 429. Package http would log it.
+type solicited struct {
+	net.Conn
+	asked atomic.Bool
+}
+
+func (s *solicited) Write(p []byte) (int, error) {
+	s.asked.Store(true)
+	return s.Conn.Write(p)
+}
+
+func (s *solicited) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	switch {
+	case n == 0 || s.asked.Load():
+		return n, err
+	case bytes.HasPrefix(p[:n], []byte("HTTP/")):
+		return 0, errRefusedAtOnce
+	default:
+		return 0, ErrNotHTTP
+	}
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -56,9 +57,16 @@ func watchCluster(ctx context.Context, cluster *localcluster.Cluster, window tim
 	return cost, err
 }
 
+func cpuOf(ctx context.Context, cluster *localcluster.Cluster, work func() error) (time.Duration, error) {
+	before, beforeErr := sumMetrics(ctx, cluster, cpuMetric)
+	err := work()
+	after, afterErr := sumMetrics(ctx, cluster, cpuMetric)
+	return time.Duration((after - before) * float64(time.Second)), errors.Join(beforeErr, err, afterErr)
+}
+
 func sumMetrics(ctx context.Context, cluster *localcluster.Cluster, names ...string) (sum float64, err error) {
 	for _, server := range cluster.Servers() {
-		text, err := fetch(ctx, server, "/v1/metrics?format=prometheus")
+		text, err := cluster.Metrics(ctx, server)
 		if err != nil {
 			return 0, err
 		}

@@ -24,6 +24,7 @@ var modes = map[string]func(context.Context, *settings) (*table, error){
 	"nomad":    fleet,
 	"fanout":   fanout,
 	"http":     overHTTP,
+	"limit":    atLimit,
 	"official": official,
 }
 

@@ -76,6 +76,11 @@ func TestOfficial(t *testing.T) {
 	assert.Len(t, quickly(t, "-mode", "official", "-nomad", localcluster.Binary(t, localcluster.Nomad)), 8)
 }
 
+func TestLimit(t *testing.T) {
+	rows := quickly(t, "-mode", "limit", "-nomad", localcluster.Binary(t, localcluster.Nomad), "-consul", localcluster.Binary(t, localcluster.Consul))
+	assert.Len(t, rows, 9)
+}
+
 func TestWake(t *testing.T) {
 	assert.Len(t, quickly(t, "-mode", "wake", "-polls", "10,20"), 6)
 }

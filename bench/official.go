@@ -17,6 +17,9 @@ import (
 	"github.com/punctual/punctual/nomad"
 )
 
+// noConnectionLimit lets nomad/api park a poll for each watcher. The rows that need it say so.
+const noConnectionLimit = "limits { http_max_conns_per_client = 0 }\n"
+
 // official compares package nomad with nomad/api, on one real server.
 func official(ctx context.Context, s *settings) (*table, error) {
 	contenders, err := s.among(contender.Official, contender.Nomad)
@@ -26,7 +29,7 @@ func official(ctx context.Context, s *settings) (*table, error) {
 	s.progress.Printf("starting a Nomad server with %d jobs", s.jobs)
 	starting, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	cluster, err := localcluster.Start(starting, localcluster.Config{Binary: s.nomad, Extra: telemetry + "limits { http_max_conns_per_client = 0 }\n"})
+	cluster, err := localcluster.Start(starting, localcluster.Config{Binary: s.nomad, Extra: telemetry + noConnectionLimit})
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +66,7 @@ func official(ctx context.Context, s *settings) (*table, error) {
 		add("client CPU per call (µs)", cpuPerCall)
 		add("server CPU per call (µs)", func(s sample) float64 { return 1000 * milliseconds(s.serverCPU) / float64(s.Calls) })
 	}
-	add, err := measure(count(s.clients)+" watchers", 0, func(c *worker.Client) (sample, error) { return n.wake(ctx, c) })
+	add, err := measure(count(s.clients)+" watchers, with no limit on connections", 0, func(c *worker.Client) (sample, error) { return n.wake(ctx, c) })
 	if err != nil {
 		return nil, err
 	}
@@ -133,18 +136,11 @@ func (n *nomadServer) withClient(ctx context.Context, name string, rows int, rou
 	return one, errors.Join(err, c.SaveCPUProfile(ctx))
 }
 
-func (n *nomadServer) cpuOf(ctx context.Context, work func() error) (time.Duration, error) {
-	before, beforeErr := sumMetrics(ctx, n.cluster, cpuMetric)
-	err := work()
-	after, afterErr := sumMetrics(ctx, n.cluster, cpuMetric)
-	return time.Duration((after - before) * float64(time.Second)), errors.Join(beforeErr, err, afterErr)
-}
-
 func (n *nomadServer) calls(ctx context.Context, c *worker.Client) (one sample, err error) {
 	if _, err := c.Run(ctx, worker.Load{Callers: 1, Length: n.round / 2}); err != nil { // a warm-up
 		return one, err
 	}
-	one.serverCPU, err = n.cpuOf(ctx, func() (err error) {
+	one.serverCPU, err = cpuOf(ctx, n.cluster, func() (err error) {
 		one.Work, err = c.Run(ctx, worker.Load{Callers: 1, Length: 2 * n.round})
 		return err
 	})
@@ -159,7 +155,7 @@ func (n *nomadServer) wake(ctx context.Context, c *worker.Client) (one sample, e
 	if returned, err := c.Returned(ctx); err != nil || returned.Polls > 0 {
 		return one, cmp.Or(err, fmt.Errorf("%d polls returned before any write: %s", returned.Polls, returned.FirstError))
 	}
-	one.serverCPU, err = n.cpuOf(ctx, func() error {
+	one.serverCPU, err = cpuOf(ctx, n.cluster, func() error {
 		written := time.Now()
 		if err := n.register(ctx, workload.SingleJob); err != nil {
 			return err

@@ -25,7 +25,7 @@ type settings struct {
 	rounds, tries           int
 	round, window           time.Duration
 	listRows, clients, jobs int
-	nomad, profiles         string
+	nomad, consul, profiles string
 	quick, tls              bool
 	progress                *log.Logger
 }
@@ -48,8 +48,9 @@ func parseSettings(args []string, stderr io.Writer) (*settings, error) {
 	flags.IntVar(&s.listRows, "list-rows", 10_000, "rows in the large reply")
 	flags.IntVar(&s.tries, "tries", 20, "failovers of 10,000 polls; other counts get -rounds")
 	flags.DurationVar(&s.window, "window", 0, "how long to watch parked polls (default 2m for idle, 30s for nomad)")
-	flags.StringVar(&s.nomad, "nomad", "", "`path` of the nomad program, 1.4 or later, for -mode nomad and official")
-	flags.IntVar(&s.clients, "clients", 1000, "clients for -mode nomad, and watchers for official")
+	flags.StringVar(&s.nomad, "nomad", "", "`path` of the nomad program, 1.4 or later, for -mode nomad, official and limit")
+	flags.StringVar(&s.consul, "consul", "", "`path` of the consul program, for -mode limit")
+	flags.IntVar(&s.clients, "clients", 1000, "clients for -mode nomad, and watchers for official and limit")
 	flags.IntVar(&s.jobs, "jobs", 2000, "jobs in the list of -mode official")
 	flags.BoolVar(&s.tls, "tls", false, "use mutual TLS in compare, wake, failover and http")
 	flags.StringVar(&s.profiles, "profile", "", "`directory` for CPU and heap profiles of each client and server")
@@ -103,10 +104,12 @@ func (s *settings) check() error {
 		return errors.New("-rounds, -round, -tries, -list-rows, -clients and -jobs must be positive")
 	case s.window < 0 || s.window > longestWindow:
 		return fmt.Errorf("-window must be positive and at most %v", longestWindow)
-	case (slices.Contains(s.modes, "nomad") || slices.Contains(s.modes, "official")) != (s.nomad != ""):
-		return errors.New("-mode nomad or official, and -nomad PATH, go together")
+	case (slices.Contains(s.modes, "nomad") || slices.Contains(s.modes, "official") || slices.Contains(s.modes, "limit")) != (s.nomad != ""):
+		return errors.New("-mode nomad, official or limit, and -nomad PATH, go together")
+	case slices.Contains(s.modes, "limit") != (s.consul != ""):
+		return errors.New("-mode limit and -consul PATH go together")
 	case s.tls && (s.nomad != "" || slices.Contains(s.modes, "idle")):
-		return errors.New("-tls does not apply to -mode idle, nomad or official")
+		return errors.New("-tls does not apply to -mode idle, nomad, official or limit")
 	}
 	return nil
 }

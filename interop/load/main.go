@@ -1,5 +1,5 @@
 // Load parks long polls of the unmodified nomad/api on real Nomad servers, and kills the servers in turn.
-// Half of the pollers have httpapi beneath them, and must keep their deadlines. The rest are the control.
+// The pollers have httpapi beneath them, and must keep their deadlines. A second run without it is the control.
 //
 //	go run -C interop ./load -nomad /path/nomad
 //

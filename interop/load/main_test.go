@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestOnlyThePlainClientSeesKills(t *testing.T) {
-	flags := strings.Fields("-duration 15s -max-wait 5s -kill-every 3s -pollers 30 -servers 3 -p99 10s -json -nomad")
+	flags := strings.Fields("-duration 15s -max-wait 5s -kill-every 3s -control 7s -pollers 150 -servers 3 -p99 10s -json -nomad")
 	cmd := exec.CommandContext(t.Context(), os.Args[0], append(flags, localcluster.Binary(t, localcluster.Nomad))...)
 	var log bytes.Buffer
 	cmd.Env, cmd.Stderr = append(os.Environ(), beMainVariable+"=1"), &log
@@ -38,12 +38,15 @@ func TestOnlyThePlainClientSeesKills(t *testing.T) {
 	require.NoError(t, err, "%s\n%s", &log, output)
 	var got struct {
 		Errors, Early, Interrupted int
-		Plain                      struct{ Polls, Errors int }
+		Plain                      struct {
+			Errors    int
+			Neighbour struct{ Refused int }
+		}
 	}
 	require.NoError(t, json.Unmarshal(output, &got))
 	assert.Zero(t, got.Errors)
 	assert.Zero(t, got.Early)
 	assert.Positive(t, got.Interrupted)
-	assert.Positive(t, got.Plain.Polls)
+	assert.Positive(t, got.Plain.Neighbour.Refused)
 	assert.Positive(t, got.Plain.Errors)
 }

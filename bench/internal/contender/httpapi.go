@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/punctual/punctual/bench/internal/workload"
@@ -44,15 +45,16 @@ func writeJSON(w http.ResponseWriter, value any) {
 	_ = json.NewEncoder(w).Encode(value) // the client reports a reply that is cut short
 }
 
+// polls numbers them, so that no two are identical and share a request.
+var polls atomic.Int64
+
 type agentClient struct {
 	*http.Client
 	url string
 }
 
 func connectBare(addrs []string, config *tls.Config) (Client, error) {
-	client := plainHTTP(config)
-	client.Transport.(*http.Transport).DisableCompression = false // so that it sends the same headers as httpapi
-	return agentClient{client, baseURL(addrs[0], config)}, nil
+	return agentClient{plainHTTP(config), baseURL(addrs[0], config)}, nil
 }
 
 func connectHTTPAPI(addrs []string, config *tls.Config) (Client, error) {
@@ -68,7 +70,7 @@ func (c agentClient) Get(ctx context.Context, item *workload.Item, after uint64)
 	req := workload.NewRequest(item.Key, after)
 	url := c.url + "/v1/kv/" + item.Key
 	if after > 0 {
-		url += "?index=" + strconv.FormatUint(after, 10) + "&wait=" + req.MaxQueryTime.String()
+		url += "?index=" + strconv.FormatUint(after, 10) + "&wait=" + req.MaxQueryTime.String() + "&poll=" + strconv.FormatInt(polls.Add(1), 10)
 	}
 	r, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {

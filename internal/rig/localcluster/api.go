@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"time"
 )
 
@@ -34,6 +36,9 @@ func (c Config) url(addr string) string {
 // apiClient uses no proxy, and keeps no idle connection to outlive a server or a test.
 func (c Config) apiClient() (*http.Client, error) {
 	transport := &http.Transport{DisableKeepAlives: true}
+	if runtime.GOOS == "linux" { // a test may use up all the connections that a server allows to 127.0.0.1
+		transport.DialContext = (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}).DialContext
+	}
 	if c.HTTPS {
 		cert, errCert := tls.LoadX509KeyPair(c.TLS.Cert, c.TLS.Key)
 		ca, errCA := os.ReadFile(c.TLS.CA)
@@ -58,6 +63,14 @@ func (c *Cluster) API(ctx context.Context, method, path string, in, out any) err
 		return errNoneUp
 	}
 	return c.api(ctx, up[0], method, path, in, out)
+}
+
+// Metrics returns a server's own, in Prometheus's format. Its telemetry settings must allow that.
+func (c *Cluster) Metrics(ctx context.Context, s *Server) (string, error) {
+	path := map[Product]string{Nomad: "/v1/metrics", Consul: "/v1/agent/metrics"}[c.cfg.Product]
+	var text []byte
+	err := c.get(ctx, s, path+"?format=prometheus", &text)
+	return string(text), err
 }
 
 func (c *Cluster) get(ctx context.Context, s *Server, path string, out any) error {

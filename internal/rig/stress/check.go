@@ -39,8 +39,8 @@ func check(h *history, s settings) summary {
 	for _, p := range h.polls {
 		c.checkPoll(p)
 	}
-	if s.program.Compare {
-		c.sum.Plain = summarizePlain(h)
+	if s.meetsLimit() {
+		c.sum.Neighbour = &h.neighbour
 	}
 	if s.judgesUsage(h.length) {
 		c.sum.Usage = compareUsage(h.usage)

@@ -159,12 +159,21 @@ func TestThePlainClientIsCountedButNotJudged(t *testing.T) {
 	}
 
 	sum := check(h, settings{program: Program{Compare: true}, tolerance: time.Second})
+	sum.Plain = summarizePlain(h)
 
 	assert.True(t, sum.Passed, sum.Reasons)
 	assert.Equal(t, &plainSummary{
 		Polls: 5, Errors: 3, Early: 1, Overdue: 2, LateWithLeader: distribution{3000 * ms}, LateWithoutLeader: distribution{1950 * ms},
 	}, sum.Plain)
 	assert.Contains(t, sum.String(), "The plain client")
+}
+
+func TestANeighbourMayNotBeRefusedTwiceInARow(t *testing.T) {
+	for inARow, want := range map[int][]string{1: nil, 2: {"a neighbour was refused 2 times in a row"}} {
+		h := soundHistory()
+		h.neighbour.InARow = inARow
+		assert.Equal(t, want, check(h, settings{http: true, nomad: "nomad", tolerance: time.Second}).Reasons)
+	}
 }
 
 func TestOnlyAFaultInTheAttemptsPathExplainsIt(t *testing.T) {

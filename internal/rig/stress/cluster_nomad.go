@@ -16,11 +16,8 @@ type nomadCluster struct {
 	http bool
 }
 
-// noConnectionLimit lifts Nomad's limit of 100 from one address. Over HTTP each poll takes a connection.
-const noConnectionLimit = "limits { http_max_conns_per_client = 0 }"
-
 func startNomadCluster(ctx context.Context, s settings) (nomadCluster, error) {
-	c, err := localcluster.Start(ctx, localcluster.Config{Binary: s.nomad, Servers: s.servers, Extra: noConnectionLimit})
+	c, err := localcluster.Start(ctx, localcluster.Config{Binary: s.nomad, Servers: s.servers})
 	return nomadCluster{c, s.http}, err
 }
 

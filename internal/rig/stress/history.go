@@ -12,6 +12,7 @@ import (
 type history struct {
 	polls      []poll
 	plainPolls []plainPoll
+	neighbour  neighbour
 	writes     []write // the write of value v is writes[v-1]
 	faults     []fault
 	leaderless []span

@@ -17,14 +17,15 @@ type plainPoll struct {
 	errors int
 }
 
-// newPlainClients returns none unless the program compares. Each knows one server, as an official client does.
+// newPlainClients returns none unless this is the control. Each knows one server, as an official client does.
 func (r *run) newPlainClients() ([]ListJobs, error) {
-	if !r.program.Compare {
+	if !r.plain {
 		return nil, nil
 	}
 	clients := make([]ListJobs, r.clients)
 	for i := range clients {
 		var err error
+		r.serverOf[i] = r.serversOf(i)[0]
 		if clients[i], err = r.program.Lister(baseURL(r.serversOf(i)[0]), nil); err != nil {
 			return nil, err
 		}
@@ -58,12 +59,13 @@ type plainSummary struct {
 	Errors            int          `json:"errors"`
 	Early             int          `json:"early"`
 	Overdue           int          `json:"overdue"`
+	Neighbour         neighbour    `json:"neighbour"`
 	LateWithLeader    distribution `json:"late_with_leader"`
 	LateWithoutLeader distribution `json:"late_without_leader"`
 }
 
 func summarizePlain(h *history) *plainSummary {
-	var sum plainSummary
+	sum := plainSummary{Neighbour: h.neighbour}
 	for _, p := range h.plainPolls {
 		sum.Polls += count(p.answered())
 		sum.Errors += p.errors
@@ -82,8 +84,8 @@ func summarizePlain(h *history) *plainSummary {
 }
 
 func (s *plainSummary) String() string {
-	return "\nThe plain client, under the same faults:\n\n" +
+	return "\nThe plain client, in a run of its own:\n\n" +
 		countRow("polls", s.Polls) + countRow("errors", s.Errors) + countRow("early", s.Early) +
-		countRow("overdue at a change or the run's end", s.Overdue) +
+		countRow("overdue at a change or the run's end", s.Overdue) + s.Neighbour.rows() +
 		tableHeading("lateness at the deadline") + leaderRows(s.LateWithLeader, s.LateWithoutLeader)
 }

@@ -28,7 +28,7 @@ type Program struct {
 	// Lister returns the program's way to poll over HTTP. It must send its requests to baseURL through c.
 	Lister func(baseURL string, c *http.Client) (ListJobs, error)
 	// Compare makes every run one on Nomad over HTTP, with a limit on the 99th percentile of lateness.
-	// As many pollers again then run without httpapi: their Lister gets a nil client.
+	// A second run follows without httpapi, as the control. Its Lister gets a nil client.
 	Compare bool
 }
 
@@ -70,6 +70,14 @@ func stress(s settings) error {
 	}
 
 	sum := check(h, s)
+	if s.control > 0 && ctx.Err() == nil {
+		log.Info("now the control, with the plain client")
+		s.plain, s.duration = true, s.control
+		if h, err = runOnce(ctx, s, log); err != nil {
+			return err
+		}
+		sum.Plain = summarizePlain(h)
+	}
 	if s.json {
 		err = json.NewEncoder(os.Stdout).Encode(sum)
 	} else {

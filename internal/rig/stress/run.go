@@ -105,16 +105,19 @@ func (r *run) load(ctx context.Context, pollers []caller, writer caller, plain [
 	if n, ok := r.cluster.(nomadCluster); ok {
 		wg.Go(func() { r.probeLeader(ctx, n) })
 	}
+	if r.meetsLimit() {
+		wg.Go(func() { r.askAsNeighbour(ctx) })
+	}
 	if r.judgesUsage(r.duration) {
 		wg.Go(func() { r.sampleUsage(ctx) })
 	}
 	for i := range r.pollers {
 		// Neighbours share a key but not a client, so each change is checked through several servers.
 		c, key, rng := pollers[i%len(pollers)], i*r.keys()/r.pollers, newRand()
-		wg.Go(func() { r.pollRepeatedly(ctx, c, key, rng) })
-		if len(plain) > 0 {
-			list, rng := plain[i%len(plain)], newRand()
-			wg.Go(func() { r.pollPlainly(ctx, list, key, rng) })
+		if r.plain {
+			wg.Go(func() { r.pollPlainly(ctx, plain[i%len(plain)], key, rng) })
+		} else {
+			wg.Go(func() { r.pollRepeatedly(ctx, c, key, rng) })
 		}
 	}
 

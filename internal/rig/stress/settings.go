@@ -38,6 +38,8 @@ type settings struct {
 
 	duration, maxWait, killEvery, tolerance time.Duration
 	p99                                     time.Duration // 0 for no limit
+	control                                 time.Duration // how long the plain client runs afterwards
+	plain                                   bool          // this is that run
 	pollers, clients, servers               int
 	faults                                  []faultKind
 	seed                                    uint64
@@ -51,7 +53,7 @@ func (p Program) parseFlags(args []string, usage io.Writer) (settings, error) {
 	fs := flag.NewFlagSet(p.Name, flag.ContinueOnError)
 	fs.DurationVar(&s.duration, "duration", p.Duration, "how long to run")
 	fs.IntVar(&s.pollers, "pollers", 1000, "polls in flight")
-	fs.IntVar(&s.clients, "clients", 0, "clients that the pollers share (default 50, or -pollers if fewer)")
+	fs.IntVar(&s.clients, "clients", 0, "clients that the pollers share (default 50, or -pollers if fewer; 1 over HTTP on Nomad)")
 	fs.IntVar(&s.servers, "servers", 5, "server processes")
 	fs.DurationVar(&s.maxWait, "max-wait", 0, fmt.Sprintf("the longest wait of a poll (default %v, or half of -duration if less)", p.MaxWait))
 	fs.DurationVar(&s.killEvery, "kill-every", 0, "the time between faults (default 3s, with -nomad 10s, or a sixth of -duration if less)")
@@ -64,6 +66,7 @@ func (p Program) parseFlags(args []string, usage io.Writer) (settings, error) {
 	fs.BoolVar(&s.verbose, "verbose", false, "show each client's log too")
 	if p.Compare {
 		fs.DurationVar(&s.p99, "p99", 100*time.Millisecond, "how late 99% of the polls that are due while there is a leader may be")
+		fs.DurationVar(&s.control, "control", 0, "how long to run the plain client afterwards, or 0 not to (default -duration)")
 	} else {
 		fs.BoolVar(&s.http, "http", false, "poll and write over HTTP, through package httpapi")
 	}
@@ -114,7 +117,12 @@ func (s *settings) derive(given map[string]bool) {
 		tolerance += keepAlive + dialTimeout
 	}
 	if !given["clients"] {
-		s.clients = min(50, s.pollers)
+		if s.clients = min(50, s.pollers); s.meetsLimit() {
+			s.clients = 1
+		}
+	}
+	if !given["control"] && s.program.Compare {
+		s.control = s.duration
 	}
 	if !given["max-wait"] {
 		s.maxWait = min(s.program.MaxWait, s.duration/2)
@@ -152,11 +160,16 @@ func (s settings) validate() error {
 		return errSickNomad
 	case s.tolerance <= 0:
 		return fmt.Errorf("-tolerance is %v; it must be positive", s.tolerance)
+	case s.control < 0:
+		return fmt.Errorf("-control is %v; it must not be negative", s.control)
 	case s.program.Compare && s.p99 <= 0:
 		return fmt.Errorf("-p99 is %v; it must be positive", s.p99)
 	}
 	return nil
 }
+
+// meetsLimit reports whether the servers limit the connections that polls take.
+func (s settings) meetsLimit() bool { return s.http && s.nomad != "" }
 
 // keys is how many values the pollers watch between them. Nomad's one value is the job list.
 func (s settings) keys() int {

@@ -49,8 +49,9 @@ type summary struct {
 	FailoverWrites    int          `json:"failover_writes,omitempty"`
 	FailoverDelivery  distribution `json:"failover_delivery,omitempty"`
 
-	Plain *plainSummary `json:"plain,omitempty"`
-	Usage *usageSummary `json:"usage,omitempty"`
+	Neighbour *neighbour    `json:"neighbour,omitempty"`
+	Plain     *plainSummary `json:"plain,omitempty"`
+	Usage     *usageSummary `json:"usage,omitempty"`
 
 	elects   bool
 	p99      time.Duration
@@ -130,6 +131,9 @@ func (s *summary) conclude(aborted error) {
 		failIf(len(s.LateWithLeader) == 0, "no poll was due while there was a leader")
 		failIf(p99 > s.p99, "with a leader, the p99 of lateness is %v, over %v", p99.Round(time.Microsecond), s.p99)
 	}
+	if s.Neighbour != nil {
+		failIf(s.Neighbour.InARow > 1, "a neighbour was refused %d times in a row", s.Neighbour.InARow)
+	}
 	if s.Usage != nil {
 		failIf(s.Usage.Goroutines.grew(goroutineAllowance), "the goroutines grew")
 		failIf(s.Usage.HeapBytes.grew(heapAllowance), "the heap grew")
@@ -168,6 +172,9 @@ func (s summary) String() string {
 	line("missed", s.Missed)
 	line("wrong", s.Wrong)
 	line(fmt.Sprintf("late by more than %gs", s.ToleranceMS/1000), s.Late)
+	if s.Neighbour != nil {
+		b.WriteString(s.Neighbour.rows())
+	}
 
 	b.WriteString(tableHeading("lateness at the deadline"))
 	b.WriteString(s.lateness.tableRow("all"))

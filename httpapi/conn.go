@@ -14,9 +14,9 @@ import (
 )
 
 // Connect opens a connection for the link's pool.
-func (l *link) Connect(ctx context.Context, onlyHTTP1 bool) (*httpconn.Conn, error) {
+func (l *link) Connect(ctx context.Context, upgrades bool) (*httpconn.Conn, error) {
 	t, e, network, addr := l.cluster.transport, l.endpoint, "tcp", l.addr
-	protocol := httpconn.Protocol{Target: e.String(), OnlyHTTP1: onlyHTTP1, Compress: !l.isLocal, NoteRead: l.noteBytes}
+	protocol := httpconn.Protocol{Target: e.String(), Upgrades: upgrades, Compress: !l.isLocal, NoteRead: l.noteBytes}
 	var err error
 	if protocol.Proxy, err = t.proxyFor(e); err == nil && e.secure {
 		if protocol.TLS, err = t.tlsConfig(e); err == nil && protocol.Proxy == nil {

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -31,8 +32,10 @@ func (a *attempt) openStream(body io.ReadCloser) io.ReadCloser {
 			a.trip.Abort()
 		})
 	}
+	stopWatchingCaller := context.AfterFunc(a.call.request.original.Context(), a.trip.Abort)
 	s.end = sync.OnceFunc(func() {
 		stop()
+		stopWatchingCaller()
 		watching.Wait()
 		a.end()
 		a.call.transport.release(a.call.cluster)
@@ -52,6 +55,9 @@ func (s *stream) Read(p []byte) (int, error) {
 	s.reading.Store(false)
 	if _, upgraded := s.ReadCloser.(io.Writer); err != nil && !upgraded {
 		s.end()
+	}
+	if err != nil && err != io.EOF { //nolint:errorlint // a body gives it unwrapped
+		err = cmp.Or(context.Cause(s.attempt.call.request.original.Context()), err)
 	}
 	return n, err
 }

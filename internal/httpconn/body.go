@@ -20,12 +20,12 @@ const (
 var errNobodyWaits = errors.New("nobody waits for the reply")
 
 // readBody reads the whole reply, so that one which is cut short can be retried.
-func (t *Trip) readBody(hasBody bool) error {
+func (t *Trip) readBody() error {
 	source, length := t.Reply.Body, t.Reply.ContentLength
 	defer source.Close()
 	defer t.charge.Finish()
 	t.chunks = t.oneChunk[:0]
-	if !hasBody || source == http.NoBody {
+	if !t.hasBody || source == http.NoBody {
 		return nil
 	}
 	for next := firstChunk; ; next = min(2*next, largestChunk) {

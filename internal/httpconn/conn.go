@@ -13,9 +13,9 @@ import (
 // Conn is one connection. An [http.Transport]'s own pool will not do: when a connection
 // fails it sends a GET again by itself, with the whole wait, and it cannot reset a socket.
 type Conn struct {
-	client      *http.ClientConn
+	client      client
 	socket      *watchedSocket
-	tls         *tls.ConnectionState // nil if net/http knows of it, or there is none
+	tls         *tls.ConnectionState // nil if there is none, or it is spoken through a proxy
 	multiplexed bool                 // it speaks HTTP/2
 
 	// The server's mutex guards these.
@@ -25,12 +25,36 @@ type Conn struct {
 	idleSince time.Time
 }
 
+// client speaks HTTP on a connection. Its first methods are those of an [http.ClientConn].
+type client interface {
+	Reserve() error
+	Release()
+	Available() int
+	Err() error
+	Close() error
+	// send does not block. It has the trip receive its reply, and then end. It may change req.
+	send(t *Trip, req *http.Request)
+}
+
+// standard is package http's client. It serves for HTTP/2, for proxies and for websockets.
+type standard struct{ *http.ClientConn }
+
+func (s standard) send(t *Trip, req *http.Request) {
+	// When it fails, package http leaves a child in the context. So that must not be a caller's, which may last as long as the program.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(req.Context()))
+	t.cancel = cancel
+	go func() {
+		t.receive(s.RoundTrip(req.WithContext(ctx))) //nolint:bodyclose // the trip does
+		t.end()
+	}()
+}
+
 // Protocol says how to speak on a socket.
 type Protocol struct {
-	Target    string      // the host and port of the server
-	TLS       *tls.Config // nil for none; it is changed
-	Proxy     *url.URL    // that the socket leads to, or nil
-	OnlyHTTP1 bool
+	Target   string      // the host and port of the server
+	TLS      *tls.Config // nil for none; it is changed
+	Proxy    *url.URL    // that the socket leads to, or nil
+	Upgrades bool        // it is for a websocket, which needs HTTP/1.1
 	// Compress asks for gzip where a request says nothing of its encoding.
 	Compress bool
 	// CheckTunnel may refuse a proxy's answer to CONNECT.
@@ -40,19 +64,9 @@ type Protocol struct {
 }
 
 // Speak takes raw over. When it returns, any tunnel is open, so that the next byte written belongs to a request.
-func Speak(ctx context.Context, raw net.Conn, p Protocol) (c *Conn, err error) {
-	c = &Conn{socket: &watchedSocket{Conn: raw, noteRead: p.NoteRead, opened: time.Now()}}
-	scheme := "http"
-	if p.TLS != nil {
-		if scheme, p.TLS.NextProtos = "https", []string{"h2", "http/1.1"}; p.OnlyHTTP1 {
-			p.TLS.NextProtos = p.TLS.NextProtos[1:]
-		}
-	}
-	wire, err := c.handshake(ctx, p)
-	if err == nil {
-		c.client, err = p.transport(wire).NewClientConn(ctx, scheme, p.Target)
-	}
-	if err != nil {
+func Speak(ctx context.Context, raw net.Conn, p Protocol) (*Conn, error) {
+	c := &Conn{socket: &watchedSocket{Conn: raw, noteRead: p.NoteRead, opened: time.Now()}}
+	if err := c.start(ctx, p); err != nil {
 		c.socket.shut(false)
 		return nil, err
 	}
@@ -60,31 +74,37 @@ func Speak(ctx context.Context, raw net.Conn, p Protocol) (c *Conn, err error) {
 	return c, nil
 }
 
-// handshake returns what net/http is to speak on. Through a proxy, net/http makes the handshake itself.
-func (c *Conn) handshake(ctx context.Context, p Protocol) (net.Conn, error) {
-	if p.TLS == nil || p.Proxy != nil {
-		return &solicited{Conn: c.socket}, nil
+func (c *Conn) start(ctx context.Context, p Protocol) error {
+	scheme, wire := "http", net.Conn(c.socket)
+	if p.TLS != nil {
+		if scheme, p.TLS.NextProtos = "https", []string{"h2", "http/1.1"}; p.Upgrades {
+			p.TLS.NextProtos = p.TLS.NextProtos[1:]
+		}
 	}
-	secure := tls.Client(c.socket, p.TLS)
-	if err := secure.HandshakeContext(ctx); err != nil {
-		return nil, err
+	if p.TLS != nil && p.Proxy == nil { // through a proxy, package http makes the handshake
+		secure := tls.Client(wire, p.TLS)
+		if err := secure.HandshakeContext(ctx); err != nil {
+			return err
+		}
+		wire, c.tls = secure, new(secure.ConnectionState())
 	}
-	if state := secure.ConnectionState(); state.NegotiatedProtocol != "h2" {
-		c.tls = &state
-		return &solicited{Conn: secure}, nil
+	if p.Proxy == nil && !p.Upgrades && (c.tls == nil || c.tls.NegotiatedProtocol != "h2") {
+		c.client = newHTTP1(wire, c.socket, p.Compress)
+		return nil
 	}
-	return secure, nil
+	conn, err := p.transport(wire).NewClientConn(ctx, scheme, p.Target)
+	c.client = standard{conn}
+	return err
 }
 
 // transport makes an HTTP connection of wire. It never dials.
 func (p Protocol) transport(wire net.Conn) *http.Transport {
 	useWire := func(context.Context, string, string) (net.Conn, error) { return wire, nil }
 	t := &http.Transport{
-		DialContext: useWire, DialTLSContext: useWire, Protocols: new(http.Protocols), DisableCompression: !p.Compress, MaxResponseHeaderBytes: 1 << 20,
-		ReadBufferSize: 2 << 10, WriteBufferSize: 1 << 10, // each parked poll holds both; they need only fit the headers
+		DialContext: useWire, DialTLSContext: useWire, Protocols: new(http.Protocols), DisableCompression: !p.Compress, MaxResponseHeaderBytes: maxHeaderBytes,
 	}
 	t.Protocols.SetHTTP1(true)
-	if _, isHTTP1 := wire.(*solicited); p.TLS != nil && !p.OnlyHTTP1 && (!isHTTP1 || p.Proxy != nil) {
+	if p.TLS != nil && !p.Upgrades {
 		t.Protocols.SetHTTP2(true)
 		// The link's pings use another connection, and say nothing of this one. These wait for longer, so that a silence is the link's to judge.
 		t.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 20 * time.Second}

@@ -28,8 +28,8 @@ func (e DialError) Unwrap() error { return e.Err }
 var ErrNoRoom = errors.New("the server has too many connections from this address; see its limits.http_max_conns_per_client")
 
 // Open returns a connection that the caller has to itself, whatever the limit. It must be discarded, or the pool closed.
-func (p *Pool) Open(ctx context.Context, onlyHTTP1 bool) (*Conn, error) {
-	c, err := p.link.Connect(ctx, onlyHTTP1)
+func (p *Pool) Open(ctx context.Context, upgrades bool) (*Conn, error) {
+	c, err := p.link.Connect(ctx, upgrades)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (p *Pool) Open(ctx context.Context, onlyHTTP1 bool) (*Conn, error) {
 		p.closeConn(c, false)
 		return nil, p.link.WhyTrouble()
 	}
-	p.conns[c], p.multiplexes = struct{}{}, c.multiplexed || onlyHTTP1 && p.multiplexes
+	p.conns[c], p.multiplexes = struct{}{}, c.multiplexed || upgrades && p.multiplexes
 	return c, nil
 }
 

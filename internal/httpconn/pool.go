@@ -13,7 +13,7 @@ import (
 // Link is what a [Pool] needs of the link that it belongs to.
 type Link interface {
 	// Connect opens a connection. An error that wraps a [DialError] is never taken for the server's refusal.
-	Connect(ctx context.Context, onlyHTTP1 bool) (*Conn, error)
+	Connect(ctx context.Context, upgrades bool) (*Conn, error)
 	// NewPing returns a request that the server answers by itself.
 	NewPing(ctx context.Context) (*http.Request, context.CancelFunc)
 	RoundTrip() time.Duration

@@ -1,8 +1,6 @@
 package httpconn
 
 import (
-	"bytes"
-	"errors"
 	"net"
 	"sync/atomic"
 	"time"
@@ -63,32 +61,3 @@ func (s *watchedSocket) closeWrite() {
 
 func (s *watchedSocket) lastRead() time.Time { return s.opened.Add(time.Duration(s.readAt.Load())) }
 func (s *watchedSocket) written() int64      { return s.writes.Load() / 2 }
-
-var (
-	errRefusedAtOnce = errors.New("the server answered before it was asked")
-	// ErrNotHTTP is the error of a connection whose server spoke first, in another protocol.
-	ErrNotHTTP = errors.New("the server answered in another protocol than HTTP")
-)
-
-// solicited hides what a server sends before the first request, as Nomad does with its 429. Package http would log it.
-type solicited struct {
-	net.Conn
-	asked atomic.Bool
-}
-
-func (s *solicited) Write(p []byte) (int, error) {
-	s.asked.Store(true)
-	return s.Conn.Write(p)
-}
-
-func (s *solicited) Read(p []byte) (int, error) {
-	n, err := s.Conn.Read(p)
-	switch {
-	case n == 0 || s.asked.Load():
-		return n, err
-	case bytes.HasPrefix(p[:n], []byte("HTTP/")):
-		return 0, errRefusedAtOnce
-	default:
-		return 0, ErrNotHTTP
-	}
-}

@@ -1,6 +1,7 @@
 package httpconn
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"sync/atomic"
@@ -19,8 +20,8 @@ type Terms struct {
 	Account        *budget.Account // optional
 }
 
-// Trip is one request on one connection. It runs on a goroutine of its own, so that its caller can stop waiting and
-// wait again. That goroutine ends with the reply or the connection. After [Pool.Take], Release must be called once.
+// Trip is one request on one connection. Another goroutine reads the reply, so that its caller can stop waiting and
+// wait again. After [Pool.Take], Release must be called once.
 type Trip struct {
 	Terms
 	// IsTurn says that a poll has found no room, so the request must not block.
@@ -39,6 +40,7 @@ type Trip struct {
 	role          role
 	cancel        context.CancelFunc // nil if closing the connection will do
 	writtenBefore int64
+	hasBody       bool
 	charge        *budget.Charge
 	chunks        [][]byte
 	oneChunk      [1][]byte
@@ -56,26 +58,15 @@ const (
 	finished
 )
 
-// Send begins the trip. Unless it is a stream, req's context gives only its values.
+// Send begins the trip, and may change req. Its context gives only values: Release ends a trip.
 func (t *Trip) Send(req *http.Request, terms Terms) {
-	ctx := req.Context()
-	if !terms.Stream {
-		ctx = context.WithoutCancel(ctx)
-	}
-	if terms.Stream || t.conn.multiplexed { // when it fails, net/http leaves a child in the context, which may last as long as the program
-		ctx, t.cancel = context.WithCancel(ctx)
-	}
 	t.Terms, t.charge, t.long, t.done = terms, terms.Account.NewCharge(), make(chan struct{}), make(chan struct{})
-	t.begin()
-	req = req.WithContext(ctx)
-	go func() {
-		t.run(req)
-		if !t.Open {
-			t.pool.finish(t)
-		}
-		t.stage.Store(finished)
-		close(t.done)
-	}()
+	t.Start, t.writtenBefore, t.hasBody = time.Now(), t.conn.socket.written(), req.Method != http.MethodHead
+	if t.Writes {
+		t.conn.socket.unanswered.Add(1)
+	}
+	t.stage.Store(sent)
+	t.conn.client.send(t, req)
 }
 
 // MaxAnswerBytes bounds the answer to a question of the client's own. It leaves room for a load balancer's error page.
@@ -83,40 +74,45 @@ const MaxAnswerBytes = 1 << 20
 
 // Ask makes a request on a connection that the caller has to itself. After an error, the connection must be closed.
 func (c *Conn) Ask(req *http.Request) (*Trip, error) {
-	ctx, release := context.WithCancel(req.Context())
-	defer release()
-	t := &Trip{conn: c, Terms: Terms{MaxBytes: MaxAnswerBytes}}
-	t.begin()
-	t.run(req.WithContext(ctx))
-	return t, t.Err
-}
-
-func (t *Trip) begin() {
-	t.Start, t.writtenBefore = time.Now(), t.conn.socket.written()
-	if t.Writes {
-		t.conn.socket.unanswered.Add(1)
+	t, ctx := &Trip{conn: c}, req.Context()
+	t.Send(req, Terms{MaxBytes: MaxAnswerBytes})
+	select {
+	case <-t.done:
+		if t.cancel != nil {
+			t.cancel()
+		}
+		return t, t.Err
+	case <-ctx.Done():
+		t.Abort()
+		return nil, context.Cause(ctx)
 	}
-	t.stage.Store(sent)
 }
 
-func (t *Trip) run(req *http.Request) {
-	if t.Reply, t.Err = t.conn.client.RoundTrip(req); t.Err != nil {
+// receive takes the reply's header, and reads its body unless it is a stream.
+func (t *Trip) receive(reply *http.Response, err error) {
+	if t.Reply, t.Err = reply, err; err != nil {
 		return
 	}
-	if t.conn.tls != nil {
-		t.Reply.TLS = t.conn.tls
-	}
+	reply.TLS = cmp.Or(reply.TLS, t.conn.tls)
 	t.stage.Store(hasHeader)
-	success := t.Reply.StatusCode < http.StatusBadRequest
+	success := reply.StatusCode < http.StatusBadRequest
 	if t.Open = t.Stream && success; !t.Open {
-		if size := t.Reply.ContentLength; success && t.long != nil && (size < 0 || size > smallBody) {
+		if size := reply.ContentLength; success && (size < 0 || size > smallBody) {
 			close(t.long)
 		}
-		t.Err = t.readBody(req.Method != http.MethodHead)
+		t.Err = t.readBody()
 	}
 	if t.Writes && t.Err == nil {
 		t.conn.socket.unanswered.Add(-1)
 	}
+}
+
+func (t *Trip) end() {
+	if t.pool != nil && !t.Open {
+		t.pool.finish(t)
+	}
+	t.stage.Store(finished)
+	close(t.done)
 }
 
 // Abort ends the request, and under HTTP/1.1 its connection.

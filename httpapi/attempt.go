@@ -74,17 +74,8 @@ func (a *attempt) Send(_ context.Context, wait time.Duration, stale bool) (strin
 func (a *attempt) send(wait time.Duration, stale bool) error {
 	c, r, f, config := a.call, a.call.request, a.flight, a.call.transport.config
 	f.ownWait = wait > 0 && a.leavesWaitToServer()
-	req := *r.original // the header is shared, and only read
-	req.URL = a.link.endpoint.url(r.path, r.query(wait, f.ownWait, stale))
-	if req.Host == r.original.URL.Host {
-		req.Host = ""
-	}
-	if asked := req.Header["Accept-Encoding"]; a.trip.IsTurn || a.link.isLocal && len(asked) > 0 && asked[0] != "identity" {
-		req.Header = http.Header{}
-		maps.Copy(req.Header, r.original.Header)
-		req.Header["Accept-Encoding"] = []string{"identity"}
-	}
-	if err := c.body.attach(&req); err != nil {
+	req, err := a.newRequest(r.query(wait, f.ownWait, stale))
+	if err != nil {
 		return route.Permanent(err)
 	}
 	terms := httpconn.Terms{Wait: wait, Writes: r.Kind == rpc.KindWrite, Stream: r.stream, MaxBytes: config.MaxReplyBytes, Account: c.account}
@@ -96,9 +87,29 @@ func (a *attempt) send(wait time.Duration, stale bool) error {
 		f.giveUpAt = time.Now().Add(wait + wait/16 + config.KeepAlive)
 	}
 	f.arrivals = c.transport.arrivals.Load()
-	a.trip.Send(&req, terms)
+	a.trip.Send(req, terms)
 	f.settle(a.trip)
 	return nil
+}
+
+// newRequest returns the caller's own if that will do. A copy shares its header, which is only read.
+func (a *attempt) newRequest(query string) (*http.Request, error) {
+	c, original := a.call, a.call.request.original
+	asked := firstValue(original.Header, "Accept-Encoding")
+	uncompress := asked != "identity" && (a.trip.IsTurn || a.link.isLocal && asked != "")
+	if u := original.URL; original.Body == nil && !uncompress && query == u.RawQuery && a.link.isAt(u) && u.Path == c.request.path {
+		return original, nil
+	}
+	req := new(*original)
+	if req.URL = a.link.endpoint.url(c.request.path, query); req.Host == original.URL.Host {
+		req.Host = ""
+	}
+	if uncompress {
+		req.Header = http.Header{}
+		maps.Copy(req.Header, original.Header)
+		req.Header["Accept-Encoding"] = []string{"identity"}
+	}
+	return req, c.body.attach(req)
 }
 
 func (a *attempt) Repeat() {
@@ -116,7 +127,7 @@ func (a *attempt) answer() answer {
 	}
 	reply.Request = a.call.request.original
 	a.call.hold(trip.Charge())
-	return answer{trip, reply}
+	return answer{trip: trip, reply: reply}
 }
 
 func (a *attempt) Take(context.Context) (engine.Reply, error) {
@@ -131,7 +142,7 @@ func (a *attempt) Take(context.Context) (engine.Reply, error) {
 	if f.trip.IsTurn {
 		c.lastTurn = f.trip.Turn
 	}
-	reply := describeReply(c.request, c.answer)
+	reply := describeReply(c.request, &c.answer)
 	reply.Paced = a.joined || f.trip.IsTurn || a.wokenBy != nil
 	if poll := cmp.Or(a.wokenBy, f); c.request.OwnWait && poll.hasEnded() && poll.ownWait && reply.Meta.Index == c.request.Index {
 		short := time.Since(poll.trip.Start) < c.request.Wait // then it ends for all who share it

@@ -3,11 +3,13 @@ package httpapi
 import (
 	"errors"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"github.com/punctual/punctual/internal/budget"
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/httpconn"
+	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -41,6 +43,7 @@ type call struct {
 type answer struct {
 	trip  *httpconn.Trip
 	reply *http.Response
+	meta  query.Meta
 }
 
 func (c *call) do() (*http.Response, error) {
@@ -80,8 +83,15 @@ func (c *call) run() (err error) {
 		defer func() { c.transport.holdings.end(r.lockChanges, c.lockOutcome(err)) }()
 	}
 	c.failedDials = c.cluster.failedDials.Load()
-	return new(engine.Call).Do(r.original.Context(), c.cluster.engine, &r.Request, c)
+	run := runs.Get().(*engine.Call)
+	err = run.Do(r.original.Context(), c.cluster.engine, &r.Request, c)
+	*run = engine.Call{}
+	runs.Put(run)
+	return err
 }
+
+// runs spares each request its largest allocation.
+var runs = sync.Pool{New: func() any { return new(engine.Call) }}
 
 // hidFailure reports whether the plain client might have had an error since the call's last answer.
 func (c *call) hidFailure() bool {

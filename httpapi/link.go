@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,7 @@ type link struct {
 	addr     string // one of the endpoint's addresses
 	workers  sync.WaitGroup
 	pings    chan uint32 // the latest that is due
+	root     *url.URL    // of the endpoint
 	since    time.Time
 	isLocal  bool
 	pool     *httpconn.Pool
@@ -48,7 +50,7 @@ func (c *cluster) dial(ctx context.Context, addr string, listed route.Address, t
 	config := c.transport.config
 	e := c.endpoints[listed]
 	l := &link{
-		cluster: c, endpoint: e, addr: addr, since: time.Now(), isLocal: c.transport.isLocal(e, addr),
+		cluster: c, endpoint: e, addr: addr, root: e.url("", ""), since: time.Now(), isLocal: c.transport.isLocal(e, addr),
 		pings: make(chan uint32, 1), woken: make(chan struct{}), polls: map[shareKey]*flight{},
 	}
 	l.Monitor = liveness.New(liveness.Config{
@@ -72,6 +74,11 @@ func (c *cluster) dial(ctx context.Context, addr string, listed route.Address, t
 	l.workers.Go(l.Supervise)
 	l.workers.Go(l.sendPings)
 	return l, nil
+}
+
+// isAt reports whether u names the link's endpoint, as the link itself would.
+func (l *link) isAt(u *url.URL) bool {
+	return u.Host == l.root.Host && u.Scheme == l.root.Scheme && l.root.Path == "" && u.Opaque == ""
 }
 
 // Wait returns once the link has ended and its goroutines with it.

@@ -14,7 +14,7 @@ var errOtherPrefix = errors.New("its path has another prefix than httpapi.Config
 
 // locate returns the endpoint that u names, and the escaped path within its API.
 func (t *Transport) locate(u *url.URL) (named endpoint, path string, listed bool, err error) {
-	if named, err = endpointOf(u); err != nil {
+	if named, err = t.endpointOf(u); err != nil {
 		return named, "", false, err
 	}
 	path = cmp.Or(u.EscapedPath(), "/")
@@ -37,6 +37,24 @@ func (t *Transport) locate(u *url.URL) (named endpoint, path string, listed bool
 	}
 	named.prefix += more // a gateway may have another cluster there
 	return named, path, false, nil
+}
+
+// spelling is how a request wrote an endpoint.
+type spelling struct {
+	scheme, host string
+	endpoint     endpoint
+}
+
+// endpointOf remembers the last host, since most programs name only one.
+func (t *Transport) endpointOf(u *url.URL) (endpoint, error) {
+	if last := t.lastHost.Load(); last != nil && last.host == u.Host && last.scheme == u.Scheme {
+		return last.endpoint, nil
+	}
+	e, err := endpointOf(u)
+	if err == nil {
+		t.lastHost.Store(&spelling{u.Scheme, u.Host, e})
+	}
+	return e, err
 }
 
 // listedAs finds the entry of Servers for a host. A request for https never matches a host without TLS,

@@ -86,14 +86,15 @@ func errorText(trip *httpconn.Trip) string {
 }
 
 // describeReply tells the engine of an answer that is no failure.
-func describeReply(r *request, a answer) engine.Reply {
+func describeReply(r *request, a *answer) engine.Reply {
 	trip := a.trip
-	reply := engine.Reply{Meta: metaOf(r, a.reply), Size: trip.Size}
+	a.meta = metaOf(r, a.reply)
+	reply := engine.Reply{Meta: &a.meta, Size: trip.Size}
 	if r.cached || r.api.Has(dialect.OneAgent) { // the agent answers by itself, and may say anything of the leader
 		return reply
 	}
 	for _, product := range indexHeaders {
-		reply.NamesNoLeader = reply.NamesNoLeader || trip.Reply.Header.Get(product.knownLeader) == "false"
+		reply.NamesNoLeader = reply.NamesNoLeader || firstValue(trip.Reply.Header, product.knownLeader) == "false"
 	}
 	if r.Stale && reply.Meta.Index <= 1 && trip.Reply.StatusCode == http.StatusOK {
 		reply.HasContents = !slices.Contains([]string{"", "null", "[]", "{}"}, preview(trip))
@@ -101,26 +102,26 @@ func describeReply(r *request, a answer) engine.Reply {
 	return reply
 }
 
-// indexHeaders are spelt as package http keeps them, so that a look-up makes no copy.
+// indexHeaders are spelt as package http keeps them.
 var indexHeaders = []struct{ index, knownLeader string }{
 	{"X-Nomad-Index", "X-Nomad-Knownleader"},
 	{"X-Consul-Index", "X-Consul-Knownleader"},
 }
 
 // metaOf returns the reply's index. One without a usable index counts as a change, so it is returned at once.
-func metaOf(r *request, reply *http.Response) *query.Meta {
-	changed := &query.Meta{Index: max(r.Index+1, 2)}
+func metaOf(r *request, reply *http.Response) query.Meta {
+	changed := query.Meta{Index: max(r.Index+1, 2)}
 	if reply.StatusCode >= http.StatusMultipleChoices && reply.StatusCode != http.StatusNotFound {
 		return changed
 	}
 	if r.api.Has(dialect.ContentHash) {
 		if r.Wait > 0 && reply.Header.Get("X-Consul-Contenthash") == r.params.Get("hash") {
-			return &query.Meta{Index: r.Index}
+			return query.Meta{Index: r.Index}
 		}
 		return changed
 	}
 	for _, product := range indexHeaders {
-		text := reply.Header.Get(product.index)
+		text := firstValue(reply.Header, product.index)
 		if text == "" {
 			continue
 		}
@@ -133,7 +134,15 @@ func metaOf(r *request, reply *http.Response) *query.Meta {
 		case index == 0 && r.Kind == rpc.KindQuery: // a poll with index 0 would not block (rule 7)
 			reply.Header.Set(product.index, "1")
 		}
-		return &query.Meta{Index: index, KnownLeader: reply.Header.Get(product.knownLeader) == "true"}
+		return query.Meta{Index: index, KnownLeader: firstValue(reply.Header, product.knownLeader) == "true"}
 	}
 	return changed
+}
+
+// firstValue is [http.Header.Get] for a name that is canonical already.
+func firstValue(header http.Header, name string) string {
+	if values := header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
 }

@@ -27,6 +27,7 @@ type Transport struct {
 	outer   *http.Transport // see Client
 
 	warnOfTurns func()
+	lastHost    atomic.Pointer[spelling]
 	arrivals    atomic.Uint64 // counts the polls that may share
 	holdings    holdings
 	identities  map[route.Address]*identity

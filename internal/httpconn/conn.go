@@ -32,7 +32,7 @@ type client interface {
 	Available() int
 	Err() error
 	Close() error
-	// send does not block. It has the trip receive its reply, and then end. It may change req.
+	// send does not block. It has the trip receive its reply, and then end.
 	send(t *Trip, req *http.Request)
 }
 

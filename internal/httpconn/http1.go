@@ -89,6 +89,7 @@ func (h *http1) send(t *Trip, req *http.Request) {
 		header := http.Header{}
 		maps.Copy(header, req.Header)
 		header.Set("Accept-Encoding", "gzip")
+		req = new(*req)
 		req.Header = header
 	}
 	h.mu.Lock()

@@ -58,7 +58,7 @@ const (
 	finished
 )
 
-// Send begins the trip, and may change req. Its context gives only values: Release ends a trip.
+// Send begins the trip. The context of req gives only values: Release ends a trip.
 func (t *Trip) Send(req *http.Request, terms Terms) {
 	t.Terms, t.charge, t.long, t.done = terms, terms.Account.NewCharge(), make(chan struct{}), make(chan struct{})
 	t.Start, t.writtenBefore, t.hasBody = time.Now(), t.conn.socket.written(), req.Method != http.MethodHead

@@ -101,6 +101,6 @@ func (a *attempt) Close() rpc.Outcome {
 func (a *attempt) serverError(message, codes string) error {
 	meaning := a.exchange.client.spec.Classify(message)
 	a.refused, a.noRegion = meaning.Refused, meaning.NoRegion
-	message = text.Mask(message, slices.Concat(a.named.secrets, secretsOf(a.envelope), []string{a.identity.Token}))
+	message = text.Mask(dialect.Unmarked(message), slices.Concat(a.named.secrets, secretsOf(a.envelope), []string{a.identity.Token}))
 	return &rpc.ServerError{Message: message, Class: dialect.WithCodes(meaning.Class, codes)}
 }

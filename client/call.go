@@ -69,7 +69,11 @@ func (t *typed[Req, Reply]) prepare(ctx context.Context, c *Client, method strin
 	t.exchange = exchange{}
 	x := &t.exchange
 	x.client, x.payload, x.method, x.mode, x.identified = c, t, method, modeOf(kind), identified
-	x.writes = newWriteRecord(x.mode)
+	if x.mode != liveness.Read {
+		if err := x.beginWrite(ctx); err != nil {
+			return request, badArgument(method, err)
+		}
+	}
 	return request, nil
 }
 

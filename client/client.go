@@ -8,6 +8,7 @@ import (
 
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/internal/transport"
 )
@@ -29,7 +30,7 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("client.Config.Dialect: %w", err)
 	}
-	servers, err := transport.ParseAddresses("client.Config.Servers", config.Servers, spec)
+	servers, err := input.RPCServers("client.Config.Servers", config.Servers, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func (c *Client) dial(ctx context.Context, addr string, listed route.Address, ti
 // the server in use is not on it, polls move and keep their deadlines, and writes
 // in flight finish first. After an error the old list stands.
 func (c *Client) SetServers(servers []string) error {
-	addrs, err := transport.ParseAddresses("client.SetServers: servers", servers, c.spec)
+	addrs, err := input.RPCServers("client.SetServers: servers", servers, c.spec)
 	if err != nil {
 		return err
 	}

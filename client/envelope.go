@@ -2,13 +2,13 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
 	"regexp"
 	"time"
 
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/liveness"
+	"github.com/punctual/punctual/internal/requestid"
 	"github.com/punctual/punctual/internal/route"
 )
 
@@ -19,15 +19,16 @@ type writeRecord struct {
 	unbounded bool      // an attempt went to a server whose writes do not expire
 }
 
-func newWriteRecord(mode liveness.Mode) *writeRecord {
-	switch mode {
-	case liveness.IdempotentWrite:
-		return &writeRecord{requestID: rand.Text()}
-	case liveness.Write:
-		return new(writeRecord)
-	default:
-		return nil
+// beginWrite gives a write its record.
+func (x *exchange) beginWrite(ctx context.Context) (err error) {
+	x.writes = new(writeRecord)
+	if x.mode == liveness.IdempotentWrite {
+		x.writes.requestID, err = requestid.For(ctx, func() (requestid.Write, error) {
+			request, err := x.payload.encodeAsGiven()
+			return requestid.WriteOf(x.method, request), err
+		})
 	}
+	return err
 }
 
 // prepareEnvelope makes what a write, or a call with metadata, sends to a server built on
@@ -45,6 +46,9 @@ func (a *attempt) prepareEnvelope(ctx context.Context, until time.Time) error {
 	}
 	if end, ok := ctx.Deadline(); ok && end.Before(until) {
 		until = end
+	}
+	if writes != nil {
+		a.conn.RefreshStamp(ctx, until)
 	}
 	expiry, readsEnvelopes := a.conn.Expiry(until)
 	if readsEnvelopes {

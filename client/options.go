@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/internal/engine"
+	"github.com/punctual/punctual/internal/requestid"
 )
 
 // CallOptions are settings for single calls. They travel in the context, so they
@@ -18,6 +19,10 @@ type CallOptions struct {
 	// Nomad, to Consul, or over HTTP. A call fails with
 	// rpc.ErrTooLarge if its keys and values, with 16 bytes for each entry, exceed 8 KiB.
 	Metadata map[string]string
+	// RequestID replaces the random ID of an rpc.Idempotent write, which a handler gets from server.RequestID. Use it to
+	// send the write again in a later call, or from another process. It has at most 64 bytes, and names one write: a
+	// different one that is made with the same context fails. Other kinds of call ignore it.
+	RequestID string
 }
 
 // WithOptions returns a context whose calls, watches and subscriptions use the options.
@@ -30,6 +35,9 @@ func WithOptions(ctx context.Context, options CallOptions) context.Context {
 		maps.Copy(metadata, merged.Metadata)
 		maps.Copy(metadata, options.Metadata)
 		merged.Metadata = metadata
+	}
+	if options.RequestID != "" {
+		ctx = requestid.Chosen(ctx, options.RequestID)
 	}
 	return engine.WithOptions(ctx, merged)
 }

@@ -16,6 +16,8 @@ import (
 type payload interface {
 	// encode appends the request as one attempt should send it.
 	encode(dst []byte, wait time.Duration, stale bool, identity query.Identity) ([]byte, error)
+	// encodeAsGiven returns the request with no identity or wait of the client's.
+	encodeAsGiven() ([]byte, error)
 	// decode keeps the reply, and returns its Meta if it has one. See [engine.Reply].
 	decode(ctx context.Context, body codec.Value) (meta *query.Meta, differs bool, err error)
 }
@@ -61,6 +63,8 @@ func (t *typed[Req, Reply]) encode(dst []byte, wait time.Duration, stale bool, i
 	}
 	return misfit.OptionsOf[Req]().Complete(encoded, len(dst), req)
 }
+
+func (t *typed[Req, Reply]) encodeAsGiven() ([]byte, error) { return codec.Append(nil, &t.req) }
 
 func (t *typed[Req, Reply]) decode(ctx context.Context, body codec.Value) (*query.Meta, bool, error) {
 	reply := new(Reply) // a fresh one, or fields of an earlier reply would survive

@@ -98,6 +98,8 @@ func (d *decoder) value(p *plan, v reflect.Value) *fieldError {
 		if err := unmarshalBinary(v.Addr().Interface(), d.take(it)); err != nil {
 			return refused(p, err)
 		}
+	case shapeText:
+		return d.opaque(p, v, it)
 	case shapeSlice, shapeArray:
 		return d.list(p, v, it)
 	case shapeMap:

@@ -33,6 +33,7 @@ type encoder struct {
 	out   []byte
 	depth int
 	spare spareVars
+	trial bool // of a value that go-msgpack will encode
 }
 
 func (e *encoder) value(p *plan, v reflect.Value) *fieldError {
@@ -63,6 +64,8 @@ func (e *encoder) value(p *plan, v reflect.Value) *fieldError {
 		return e.time(p, v)
 	case shapeBinary:
 		return e.binary(p, v)
+	case shapeText:
+		return e.opaque(p, v)
 	case shapeSlice, shapeArray:
 		return e.list(p, v)
 	case shapeMap:
@@ -239,12 +242,12 @@ func (e *encoder) delegate(p *plan, v reflect.Value) *fieldError {
 		return unsupported(p)
 	}
 	if p.coder == coderLibrary { // a trial encoding finds channels and cycles, and names the field
-		start, plain := len(e.out), *p
-		plain.coder = coderPlan
+		start, plain, within := len(e.out), *p, e.trial
+		plain.coder, e.trial = coderPlan, true
 		if f := e.value(&plain, v); f != nil {
 			return f
 		}
-		e.out = e.out[:start]
+		e.out, e.trial = e.out[:start], within
 	}
 	out, err := libraryAppend(e.out, addressable(v).Addr().Interface())
 	if err != nil {

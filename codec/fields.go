@@ -85,7 +85,7 @@ func (s *fieldSet) collect(drafts planner, chain []reflect.Type, index []int) []
 		}
 		path := slices.Concat(index, f.Index)
 
-		if inner := pointee(f.Type); f.Anonymous && name == "" && inner != nil && inner.Kind() == reflect.Struct {
+		if inner := pointee(f.Type); f.Anonymous && name == "" && inner != nil && inner.Kind() == reflect.Struct && shapeOf(inner) != shapeText {
 			byPointer := inner != f.Type
 			if byPointer && !f.IsExported() || slices.Contains(chain, inner) {
 				continue

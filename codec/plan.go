@@ -39,6 +39,7 @@ const (
 	shapeString
 	shapeTime
 	shapeBinary // has MarshalBinary and UnmarshalBinary
+	shapeText   // a struct that only its marshallers can see into
 	shapeSlice
 	shapeArray
 	shapeMap
@@ -142,6 +143,8 @@ func shapeOf(t reflect.Type) shape {
 		return shapeTime
 	case implements[binaryCoder](t) && !implements[msgpack.Selfer](t):
 		return shapeBinary
+	case isOpaque(t):
+		return shapeText
 	}
 	switch t.Kind() {
 	case reflect.Bool:
@@ -184,6 +187,8 @@ func acceptedBy(p *plan) familySet {
 		return 1<<familyInt | 1<<familyUint | 1<<familyFloat
 	case shapeString, shapeTime, shapeBinary:
 		return 1 << familyString
+	case shapeText:
+		return 1<<familyString | 1<<familyMap
 	case shapeSlice, shapeArray:
 		if p.typ.Elem().Kind() == reflect.Uint8 {
 			return 1<<familyArray | 1<<familyString

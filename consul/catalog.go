@@ -40,7 +40,7 @@ func (c *Client) WatchServiceNames(ctx context.Context, req ServiceListRequest, 
 // Service lists the instances of one service, healthy or not. To tell which are,
 // use [Client.Health].
 func (c *Client) Service(ctx context.Context, req ServiceRequest) (*ServiceReply, error) {
-	reply, err := serviceLookup.call(ctx, c, req.withTagFilter())
+	reply, err := serviceLookup.call(ctx, c, req)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (c *Client) Service(ctx context.Context, req ServiceRequest) (*ServiceReply
 
 // WatchService follows [Client.Service].
 func (c *Client) WatchService(ctx context.Context, req ServiceRequest, opts ...client.WatchOption) Updates[ServiceReply] {
-	return converted(serviceLookup.watch(ctx, c, req.withTagFilter(), opts), (*ServiceReply).withPorts)
+	return converted(serviceLookup.watch(ctx, c, req, opts), (*ServiceReply).withPorts)
 }
 
 // NodeListRequest asks for nodes. The zero value asks for all of them, at once.
@@ -94,15 +94,16 @@ type ServiceRequest struct {
 	ServiceName string
 	// Tags keeps the instances that have all of them.
 	Tags []string `codec:"ServiceTags"`
-	// TagFilter must be true for Consul to apply Tags. The methods of [Client] set it.
+	// TagFilter must be true for Consul to apply Tags. The client sets it as it sends the request.
 	TagFilter bool
 	NodeMeta  map[string]string `codec:"NodeMetaFilters"`
 	Filter    string
 }
 
-func (r ServiceRequest) withTagFilter() ServiceRequest {
+// SetIdentity implements [query.Identified]. It sets TagFilter too, since it runs whichever method sends the request.
+func (r *ServiceRequest) SetIdentity(id query.Identity) {
+	r.Scope.SetIdentity(id)
 	r.TagFilter = len(r.Tags) > 0
-	return r
 }
 
 // ServiceReply has a service's instances. It is empty if there is no such service.

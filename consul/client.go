@@ -2,18 +2,12 @@ package consul
 
 import (
 	"iter"
-	"sync"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/rpc"
 )
 
 // Client calls the servers of a Consul cluster. It is safe for concurrent use.
-type Client struct {
-	rpc          *client.Client
-	logger       rpc.Logger // may be nil
-	slashWarning *sync.Once
-}
+type Client struct{ rpc *client.Client }
 
 // New checks cfg and returns a client. It does not dial.
 func New(cfg Config) (*Client, error) {
@@ -25,15 +19,7 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{rpc: c, logger: cfg.Client.Logger, slashWarning: new(sync.Once)}, nil
-}
-
-func (c *Client) warnOfSlash() {
-	if c.logger != nil {
-		c.slashWarning.Do(func() {
-			c.logger.Warn("writing a key with a leading slash, which Consul's own client and command cannot read")
-		})
-	}
+	return &Client{rpc: c}, nil
 }
 
 // Close ends every call and watch, and releases the connections.

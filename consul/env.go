@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/settings"
 )
 
@@ -23,7 +24,7 @@ import (
 // this package would read and write outside it.
 func ConfigFromEnv() (Config, error) {
 	for _, name := range []string{"CONSUL_NAMESPACE", "CONSUL_PARTITION"} {
-		if value := settings.Env(name); value != "" && !strings.EqualFold(value, "default") {
+		if value := input.Env(name); value != "" && !strings.EqualFold(value, "default") {
 			return Config{}, fmt.Errorf("consul: %s is %q, but this client cannot choose a namespace or a partition; unset it to use the default one", name, value)
 		}
 	}
@@ -31,10 +32,14 @@ func ConfigFromEnv() (Config, error) {
 	if err != nil {
 		return Config{}, fmt.Errorf("consul: %w", err)
 	}
+	token, err := settings.ConsulToken()
+	if err != nil {
+		return Config{}, fmt.Errorf("consul: %w", err)
+	}
 	cfg := Config{
 		Client:     client.Config{Servers: settings.ServersFromEnv()},
-		Datacenter: settings.Env("CONSUL_DATACENTER"),
-		Token:      settings.ConsulToken(),
+		Datacenter: input.Env("CONSUL_DATACENTER"),
+		Token:      token,
 		TLS:        files,
 	}
 	return cfg, nil

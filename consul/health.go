@@ -19,7 +19,7 @@ var HealthGet = rpc.Query[ServiceRequest, HealthReply]("Health.ServiceNodes")
 
 // Health lists the instances of one service with their checks, failing ones included.
 func (c *Client) Health(ctx context.Context, req ServiceRequest) (*HealthReply, error) {
-	reply, err := healthLookup.call(ctx, c, req.withTagFilter())
+	reply, err := healthLookup.call(ctx, c, req)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (c *Client) Health(ctx context.Context, req ServiceRequest) (*HealthReply, 
 
 // WatchHealth follows [Client.Health].
 func (c *Client) WatchHealth(ctx context.Context, req ServiceRequest, opts ...client.WatchOption) Updates[HealthReply] {
-	return converted(healthLookup.watch(ctx, c, req.withTagFilter(), opts), (*HealthReply).withPorts)
+	return converted(healthLookup.watch(ctx, c, req, opts), (*HealthReply).withPorts)
 }
 
 // HealthReply has a service's instances. It is empty if there is no such service.

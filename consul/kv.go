@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
+	"unicode"
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/query"
@@ -40,13 +42,14 @@ func (c *Client) WatchKeys(ctx context.Context, req KeyListRequest, opts ...clie
 	return prefixLookup.watch(ctx, c, req, opts)
 }
 
-// PutKey creates a key or replaces its value and flags.
+// PutKey creates a key or replaces its value and flags. Like the HTTP API, it refuses a value of over
+// 512 KiB, and a key that no URL can name. If the agents allow larger values, send [KeyApply].
 func (c *Client) PutKey(ctx context.Context, req KeyPutRequest) error {
+	if err := req.validate(); err != nil {
+		return notApplied(err)
+	}
 	if err := keyLookup.checkWrite(ctx, c, KeyRequest{Scope: req.Scope, Key: req.Key}); err != nil {
 		return err
-	}
-	if strings.HasPrefix(req.Key, "/") {
-		c.warnOfSlash()
 	}
 	entry := Entry{Key: req.Key, Value: req.Value, Flags: req.Flags, ModifyIndex: req.ModifyIndex}
 	if req.EnforceIndex {
@@ -152,6 +155,24 @@ type KeyPutRequest struct {
 	// unless the stored key has this ModifyIndex; 0 stands for no key.
 	EnforceIndex bool
 	ModifyIndex  uint64
+}
+
+// maxValueBytes is the default of the agents' kv_max_value_size.
+const maxValueBytes = 512 << 10
+
+// validate refuses what only the RPC port would store, and Consul's own tools could not read or import.
+func (r *KeyPutRequest) validate() error {
+	switch inURL := "/" + strings.TrimSuffix(r.Key, "/"); {
+	case r.Key == "":
+		return fmt.Errorf("%w: the key is empty", rpc.ErrInvalid)
+	case r.Key[0] == '/' || path.Clean(inURL) != inURL:
+		return fmt.Errorf(`%w: Consul's own tools cannot read the key %q; leave out a leading slash, a double slash, "." and ".."`, rpc.ErrInvalid, r.Key)
+	case strings.ContainsFunc(r.Key, func(c rune) bool { return !unicode.IsPrint(c) }):
+		return fmt.Errorf("%w: Consul's own tools cannot read the key %q, which has a character that does not print", rpc.ErrInvalid, r.Key)
+	case len(r.Value) > maxValueBytes:
+		return fmt.Errorf("%w: the value has %d bytes, and Consul's own tools import at most %d", rpc.ErrTooLarge, len(r.Value), maxValueBytes)
+	}
+	return nil
 }
 
 // KeyDeleteRequest removes a key.

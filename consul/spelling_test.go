@@ -2,7 +2,8 @@ package consul_test
 
 import (
 	"context"
-	"log/slog"
+	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/clustertest"
 	"github.com/punctual/punctual/consul"
-	"github.com/punctual/punctual/credentials"
+	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -34,38 +35,68 @@ func TestAMistypedKeyOrPrefixIsNamed(t *testing.T) {
 			"DeleteKeys": s.DeleteKeys(ctx, consul.KeyDeletePrefixRequest{Prefix: prefix}),
 		} {
 			assert.ErrorIs(t, err, rpc.ErrInvalid, "%s of %q", name, form)
-			assert.ErrorContains(t, err, "leading slash or the space")
+			assert.Regexp(t, "leading slash|does not print", err)
 			assert.Equal(t, rpc.NotApplied, rpc.OutcomeOf(err))
 		}
 	}
 	assert.Equal(t, "v", string(s.entry(dir+"/a").Value))
 }
 
-func TestAKeyThatReallyHasALeadingSlashWorks(t *testing.T) {
+func TestAKeyThatReallyHasALeadingSlashCanBeReadAndDeleted(t *testing.T) {
 	s, ctx, clean := sharedSite(t), t.Context(), unique()
 	key := "/" + clean
-	var log strings.Builder
-	c := connect(t, consul.Config{
-		Client: client.Config{Servers: s.cluster.Addrs(), Logger: slog.New(slog.NewTextHandler(&log, nil))},
-		Token:  credentials.Token(s.cluster.Token()),
-	})
+	store := func() {
+		must(client.Call(ctx, s.RPC(), consul.KeyApply, consul.KeyApplyRequest{Op: "set", Entry: consul.Entry{Key: key, Value: []byte("old")}}))
+	}
 	assert.Nil(t, s.entry(key))
-	require.NoError(t, c.PutKey(ctx, consul.KeyPutRequest{Key: key, Value: []byte("old")}))
+	store()
 	s.put("/v1/kv/"+clean, []byte("other"), nil)
 	await := watchKey(t, s.Client, key)
-	await(holds("old"))
 
-	require.NoError(t, c.PutKey(ctx, consul.KeyPutRequest{Key: key, Value: []byte("new")}))
-	assert.Equal(t, []consul.Entry{*await(holds("new")).Entry()}, must(c.Keys(ctx, consul.KeyListRequest{Prefix: key})).Entries)
-	require.NoError(t, c.DeleteKey(ctx, consul.KeyDeleteRequest{Key: key}))
+	assert.Equal(t, []consul.Entry{*await(holds("old")).Entry()}, must(s.Keys(ctx, consul.KeyListRequest{Prefix: key})).Entries)
+	require.NoError(t, s.DeleteKey(ctx, consul.KeyDeleteRequest{Key: key}))
 	await(func(r *consul.KeyReply) bool { return r.Entry() == nil })
-
 	assert.Equal(t, "other", string(s.entry(clean).Value))
-	require.NoError(t, c.Close())
-	assert.Equal(t, 1, strings.Count(log.String(), "leading slash"))
 
+	store()
 	token, _ := s.newToken(`key_prefix "/" { policy = "write" }`)
-	assert.NoError(t, s.clientWith(token).PutKey(ctx, consul.KeyPutRequest{Key: key}), "a token that may not read the clean form")
+	assert.NoError(t, s.clientWith(token).DeleteKey(ctx, consul.KeyDeleteRequest{Key: key}), "a token that may not read the clean form")
+}
+
+func TestPutKeyStoresJustWhatTheHTTPAPIDoes(t *testing.T) {
+	s, ctx := sharedSite(t), t.Context()
+	for _, test := range []struct {
+		form string
+		size int
+	}{
+		{"*", 1}, {"*/", 1}, {"*/a b", 1}, {"*/é?#%", 1}, {"*/.a/..b", 1}, {"*", 512 << 10},
+		{"/*", 1}, {"*//a", 1}, {"*//", 1}, {"*/./a", 1}, {"*/a/..", 1}, {"*/a\tb", 1}, {"*/\u200b", 1}, {"*", 512<<10 + 1},
+	} {
+		key, value := strings.Replace(test.form, "*", unique(), 1), make([]byte, test.size)
+		_ = s.cluster.API(ctx, http.MethodPut, (&url.URL{Path: "/v1/kv/" + key}).EscapedPath(), value, nil) // the read below is the verdict
+		storedByHTTP := must(client.Call(ctx, s.RPC(), consul.KeyGet, consul.KeyRequest{Key: key})).Entry() != nil
+
+		err := s.PutKey(ctx, consul.KeyPutRequest{Key: key, Value: value})
+
+		assert.Equal(t, storedByHTTP, err == nil, "%q with %d bytes: %v", test.form, test.size, err)
+		assert.NotEqual(t, rpc.Unknown, rpc.OutcomeOf(err))
+	}
+}
+
+func TestALargerReplyKeepsTheTagFilter(t *testing.T) {
+	s, web := sharedSite(t), unique()
+	s.register(web, web+"-a", "", "passing", "public")
+	s.register(web, web+"-b", "", "passing", "internal")
+	type reply struct {
+		query.Meta
+		Nodes []struct{ Service struct{ Tags []string } }
+	}
+
+	got := must(client.Call(t.Context(), s.RPC(), rpc.Query[consul.ServiceRequest, reply](consul.HealthGet.Name()),
+		consul.ServiceRequest{ServiceName: web, Tags: []string{"public"}}))
+
+	require.Len(t, got.Nodes, 1)
+	assert.Equal(t, []string{"public"}, got.Nodes[0].Service.Tags)
 }
 
 func TestAFailureToCheckTheCleanFormIsReported(t *testing.T) {
@@ -80,7 +111,7 @@ func TestAFailureToCheckTheCleanFormIsReported(t *testing.T) {
 
 		assert.ErrorIs(t, errorOf(c.Key(t.Context(), req)), rpc.ErrTooLarge)
 		assert.ErrorIs(t, errorOf(first(c.WatchKey(t.Context(), req))), rpc.ErrTooLarge)
-		err := c.PutKey(t.Context(), consul.KeyPutRequest{Key: req.Key})
+		err := c.DeleteKey(t.Context(), consul.KeyDeleteRequest{Key: req.Key})
 		assert.ErrorIs(t, err, rpc.ErrTooLarge)
 		assert.Equal(t, rpc.NotApplied, rpc.OutcomeOf(err))
 	})

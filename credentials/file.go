@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unicode/utf16"
 )
@@ -23,6 +24,9 @@ func readText(path string) (string, error) {
 	}
 	// Opening a pipe can block for ever, and it could not be read a second time.
 	info, err := os.Stat(path)
+	if err != nil && mayBeSecret(path) {
+		return "", fmt.Errorf("%w; the name is not shown, as it looks like a token or a key, not a path", errors.Unwrap(err))
+	}
 	if err != nil {
 		return "", err
 	}
@@ -42,6 +46,16 @@ func readText(path string) (string, error) {
 		return "", fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
 	}
 	return plainLines.Replace(toUTF8(raw)), nil
+}
+
+// secretForm matches a UUID, a JWT, and what only base64 or hex would hold.
+var secretForm = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$|^eyJ[\w.-]+$|^[\w+=-][\w+/=\s-]{39,}$`)
+
+// mayBeSecret is for a path that names no file. People give a variable a key itself, where it should name the key's file.
+func mayBeSecret(path string) bool {
+	const longestPath = 512
+	return len(path) > longestPath || strings.Contains(path, "\n") ||
+		secretForm.MatchString(strings.Trim(path, ` "'`)) && strings.ContainsAny(path, "0123456789")
 }
 
 // Byte order marks are removed everywhere, since joining two files leaves one in the middle.

@@ -1,6 +1,8 @@
 package credentials
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -17,12 +19,16 @@ type Secret string
 
 // Secret must never gain a Text or Binary marshaller: msgpack would send the mask.
 
+const mask = "[redacted]"
+
+var errMasked = errors.New("this is the mask of a secret, not its value; to save a credentials.Secret, convert it to a string first")
+
 // String returns a mask, or "" for an empty secret.
 func (s Secret) String() string {
 	if s == "" {
 		return ""
 	}
-	return "[redacted]"
+	return mask
 }
 
 // Format writes the mask, whatever the verb.
@@ -39,3 +45,16 @@ func (s Secret) LogValue() slog.Value { return slog.StringValue(s.String()) }
 
 // MarshalJSON returns the mask as a JSON string.
 func (s Secret) MarshalJSON() ([]byte, error) { return strconv.AppendQuote(nil, s.String()), nil }
+
+// UnmarshalJSON reads a JSON string. It refuses the mask, which would pass for the secret.
+func (s *Secret) UnmarshalJSON(text []byte) error {
+	value := string(*s)
+	if err := json.Unmarshal(text, &value); err != nil {
+		return err
+	}
+	if value == mask {
+		return errMasked
+	}
+	*s = Secret(value)
+	return nil
+}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"unicode"
 )
 
 // TokenSource gives the ACL token for one attempt of a call. It must be quick
@@ -18,14 +19,32 @@ type TokenSource func(context.Context) (Secret, error)
 var ErrNoToken = errors.New("no token")
 
 // Token returns a source that always gives value, without any space around it.
+// It gives an error instead if value was damaged on its way, as by curly quotes.
 func Token(value string) TokenSource {
 	token := Secret(strings.TrimSpace(value))
-	return func(context.Context) (Secret, error) { return token, nil }
+	err := checkCopied(token)
+	if err != nil {
+		token = ""
+	}
+	return func(context.Context) (Secret, error) { return token, err }
+}
+
+// checkCopied finds what documents and logs do to a token that is copied from them.
+func checkCopied(token Secret) error {
+	switch {
+	case strings.ContainsFunc(string(token), func(r rune) bool { return r > unicode.MaxASCII && unicode.Is(unicode.Quotation_Mark, r) }):
+		return errors.New("the token has curly quotes; type it without them")
+	case strings.ContainsFunc(string(token), func(r rune) bool { return unicode.Is(unicode.Cf, r) }):
+		return errors.New("the token has an invisible character, as text from a web page can; type it again")
+	case token == mask:
+		return errMasked
+	}
+	return nil
 }
 
 // TokenFile returns a source that reads the token from a file each time it is
-// asked; callers that arrive together share one read. While the file is missing
-// or holds no token, as in the middle of a renewal, the last good token is used.
+// asked; callers that arrive together share one read. While the file is missing or empty,
+// as in the middle of a renewal, the last good token is used. Any other fault is an error.
 func TokenFile(path string) TokenSource {
 	return newTokenFile(func() (Secret, error) { return readToken(path) }).get
 }
@@ -35,7 +54,7 @@ type tokenFile struct {
 	reads atomic.Uint64 // begun so far
 
 	turn  chan struct{} // a lock whose waiters can give up; guards the rest
-	token Secret
+	token Secret        // the last good one
 	err   error
 }
 
@@ -53,24 +72,25 @@ func (f *tokenFile) get(ctx context.Context) (Secret, error) {
 	}
 	// A read that began after this caller arrived is as fresh as its own would be.
 	if f.reads.CompareAndSwap(arrived, arrived+1) {
-		if token, err := f.read(); err == nil || f.token == "" {
-			f.token, f.err = token, err
+		token, err := f.read()
+		if err == nil {
+			f.token = token
+		} else if f.token != "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrNoToken)) {
+			err = nil
 		}
+		f.err = err
 	}
-	return f.token, f.err
+	if f.err != nil {
+		return "", f.err
+	}
+	return f.token, nil
 }
 
-var (
-	uuid = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
-	// Visible ASCII, except characters that suggest JSON or NAME=value. Base64 may end in "=".
-	bareToken = regexp.MustCompile(`^[^[:^graph:]"=]+=*$`)
-)
+// bareToken is visible ASCII, except characters that suggest JSON or NAME=value. Base64 may end in "=".
+var bareToken = regexp.MustCompile(`^[^[:^graph:]"=]+=*$`)
 
 func readToken(path string) (Secret, error) {
 	text, err := readText(path)
-	if errors.Is(err, fs.ErrNotExist) && uuid.MatchString(path) {
-		return "", fmt.Errorf("token file: %w; its name looks like a token, not a path", fs.ErrNotExist)
-	}
 	if err != nil {
 		return "", fmt.Errorf("token file: %w", err)
 	}
@@ -78,7 +98,9 @@ func readToken(path string) (Secret, error) {
 	if len(token) >= 2 && token[0] == '"' && token[len(token)-1] == '"' {
 		token = token[1 : len(token)-1] // as jq prints it without -r
 	}
-	switch {
+	switch err := checkCopied(Secret(token)); {
+	case err != nil:
+		return "", fmt.Errorf("token file: %s: %w", path, err)
 	case token == "":
 		return "", fmt.Errorf("token file: %s is empty: %w", path, ErrNoToken)
 	case !bareToken.MatchString(token):

@@ -1,7 +1,12 @@
 package credentials
 
 import (
+	"bytes"
 	"context"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io/fs"
 	"os"
@@ -44,6 +49,7 @@ func TestTokenFileMistakesAreNamedWithoutTheToken(t *testing.T) {
 		"two tokens":         {newFile(t, token+"\n"+token), "must hold the token alone"},
 		"a directory":        {t.TempDir(), "not a regular file"},
 		"huge":               {newFile(t, strings.Repeat("a", maxFileBytes+1)), "larger than 4 MiB"},
+		"curly quotes":       {newFile(t, "“"+token+"”"), "curly quotes"},
 		"a token for a path": {token, "looks like a token"},
 	} {
 		_, err := TokenFile(tc.path)(t.Context())
@@ -96,4 +102,58 @@ func TestCallersShareAReadButNeverOneThatBeganBeforeThem(t *testing.T) {
 		callers.Wait()
 		assert.Equal(t, 2, reads)
 	})
+}
+
+func TestATokenThatWasDamagedByCopyingIsNamed(t *testing.T) {
+	for typed, want := range map[string]string{"“" + token + "”": "curly quotes", "‘" + token + "’": "curly quotes", token + "\u200b": "invisible", Secret(token).String(): "mask"} {
+		_, err := Token(typed)(t.Context())
+
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), token)
+	}
+}
+
+func TestADamagedTokenFileIsAnErrorUntilItIsMended(t *testing.T) {
+	path := newFile(t, "old")
+	source := TokenFile(path)
+	assert.Equal(t, "old", ask(t, source))
+
+	rewrite(t, path, "CONSUL_HTTP_TOKEN=new")
+	_, err := source(t.Context())
+	require.ErrorContains(t, err, "must hold the token alone")
+
+	rewrite(t, path, "new")
+	assert.Equal(t, "new", ask(t, source))
+}
+
+func TestASecretInPlaceOfAPathIsNotQuoted(t *testing.T) {
+	key := strings.Repeat("\x30\x2e\x02\x01\xff\xfe", 8)
+	pemText := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: []byte(key)})
+	for _, secret := range []string{
+		base64.StdEncoding.EncodeToString(pemText), base64.StdEncoding.EncodeToString([]byte(key)),
+		base64.URLEncoding.EncodeToString(bytes.Repeat(pemText, 50)), hex.EncodeToString([]byte(key)),
+		string(pemText[len(pemBegin):]), "eyJhbGciOiJIUzI1NiJ9.e30.c2ln", token,
+	} {
+		_, errCA := TLS{CAFile: secret}.Client()
+		_, errKey := readPair(secret, secret)
+		_, errToken := TokenFile(secret)(t.Context())
+		for _, err := range []error{errCA, errKey, errToken} {
+			require.ErrorContains(t, err, "looks like a token or a key")
+			assert.NotContains(t, err.Error(), secret[:20])
+		}
+	}
+	for _, path := range []string{"/var/lib/pods/0123456789/volumes/secrets/token", "certs/2024/global-client-nomad-key-for-tests.pem"} {
+		_, err := TokenFile(path)(t.Context())
+		assert.ErrorContains(t, err, path)
+	}
+}
+
+func TestTheMaskDoesNotComeBackFromJSONAsTheSecret(t *testing.T) {
+	saved, err := json.Marshal(Secret(token))
+	require.NoError(t, err)
+	var loaded Secret
+	require.ErrorContains(t, json.Unmarshal(saved, &loaded), "convert it to a string")
+
+	require.NoError(t, json.Unmarshal([]byte(`"`+token+`"`), &loaded))
+	assert.Equal(t, token, string(loaded))
 }

@@ -101,7 +101,7 @@ func (a *attempt) newRequest(query string) (*http.Request, error) {
 		return original, nil
 	}
 	req := new(*original)
-	if req.URL = a.link.endpoint.url(c.request.path, query); req.Host == original.URL.Host {
+	if req.URL = a.link.endpoint.URL(c.request.path, query); req.Host == original.URL.Host {
 		req.Host = ""
 	}
 	if uncompress {

@@ -18,7 +18,7 @@ func (l *link) Connect(ctx context.Context, upgrades bool) (*httpconn.Conn, erro
 	t, e, network, addr := l.cluster.transport, l.endpoint, "tcp", l.addr
 	protocol := httpconn.Protocol{Target: e.String(), Upgrades: upgrades, Compress: !l.isLocal, NoteRead: l.noteBytes}
 	var err error
-	if protocol.Proxy, err = t.proxyFor(e); err == nil && e.secure {
+	if protocol.Proxy, err = t.proxyFor(e); err == nil && e.Secure {
 		if protocol.TLS, err = t.tlsConfig(e); err == nil && protocol.Proxy == nil {
 			protocol.TLS.ServerName = cmp.Or(protocol.TLS.ServerName, e.tlsName())
 		}
@@ -29,7 +29,7 @@ func (l *link) Connect(ctx context.Context, upgrades bool) (*httpconn.Conn, erro
 	case protocol.Proxy != nil:
 		addr = proxyAddress(protocol.Proxy)
 		protocol.CheckTunnel = tunnelCheck(addr)
-	case e.isSocket():
+	case e.IsSocket():
 		network, protocol.Target = "unix", "localhost:80"
 	}
 	raw, err := socket.Connect(ctx, t.config.Dial, network, addr, t.config.DialTimeout)
@@ -74,5 +74,5 @@ func (l *link) dialFailed(ctx context.Context, err error) error {
 func (t *Transport) isLocal(e endpoint, addr string) bool {
 	host, _, _ := net.SplitHostPort(addr) // a socket file has no port
 	ip, _ := netip.ParseAddr(host)
-	return e.isSocket() || (ip.IsLoopback() || host == "localhost") && !t.usesProxy(e)
+	return e.IsSocket() || (ip.IsLoopback() || host == "localhost") && !t.usesProxy(e)
 }

@@ -60,7 +60,7 @@ func (l *link) findRPCPort(ctx context.Context) *dialect.Spec {
 	c.mu.Lock()
 	known := time.Now().Before(c.notRPCUntil[l.endpoint])
 	c.mu.Unlock()
-	if known || l.endpoint.isSocket() || c.transport.usesProxy(l.endpoint) {
+	if known || l.endpoint.IsSocket() || c.transport.usesProxy(l.endpoint) {
 		return nil
 	}
 	// With no authorities and no certificate, a handshake gives nothing away. That it gets as far as a certificate is enough.

@@ -3,12 +3,9 @@ package httpapi
 import (
 	"crypto/tls"
 	"fmt"
-	"net/url"
-	"strconv"
-	"strings"
 
 	"github.com/punctual/punctual/credentials"
-	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/settings"
 )
 
@@ -39,15 +36,8 @@ var (
 )
 
 func (v variables) skipsVerification() (bool, error) {
-	text := settings.Env(v.verify)
-	if text == "" {
-		return false, nil
-	}
-	value, err := strconv.ParseBool(text)
-	if err != nil {
-		return false, fmt.Errorf("%s is %q, not true or false", v.verify, text)
-	}
-	return value == v.skipValue, nil
+	value, err := input.EnvBool(v.verify, !v.skipValue)
+	return err == nil && value == v.skipValue, err
 }
 
 // changeTLS reports whether the variables ask for anything but the defaults.
@@ -81,19 +71,12 @@ func (v variables) tls(maySkipVerification bool) (func() (*tls.Config, error), e
 
 // endpoint returns the host or the socket file in the variable for the address, or the zero endpoint.
 func (v variables) endpoint() endpoint {
-	text := settings.Env(v.address)
-	if !strings.Contains(text, "://") { // as Consul allows
+	text := input.Env(v.address)
+	if !input.HasScheme(text) { // as Consul allows
 		text = "https://" + text
 	}
-	u, err := url.Parse(text)
-	if err != nil {
-		return endpoint{}
-	}
-	if u.Scheme == "unix" {
-		return endpoint{Address: route.Address{Host: u.Path}}
-	}
-	e, _ := endpointOf(u) // the official client will say what is wrong with it
-	return e
+	api, _ := input.HTTPServer(text) // the official client will say what is wrong with it
+	return endpoint{API: api}
 }
 
 // tlsSource trusts the system's authorities if files names none, which package credentials never does.

@@ -50,7 +50,7 @@ func (c *cluster) dial(ctx context.Context, addr string, listed route.Address, t
 	config := c.transport.config
 	e := c.endpoints[listed]
 	l := &link{
-		cluster: c, endpoint: e, addr: addr, root: e.url("", ""), since: time.Now(), isLocal: c.transport.isLocal(e, addr),
+		cluster: c, endpoint: e, addr: addr, root: e.URL("", ""), since: time.Now(), isLocal: c.transport.isLocal(e, addr),
 		pings: make(chan uint32, 1), woken: make(chan struct{}), polls: map[shareKey]*flight{},
 	}
 	l.Monitor = liveness.New(liveness.Config{

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/input"
 )
 
 var errOtherPrefix = errors.New("its path has another prefix than httpapi.Config.Servers gives for this host; each cluster needs a transport of its own")
@@ -22,20 +23,20 @@ func (t *Transport) locate(u *url.URL) (named endpoint, path string, listed bool
 	if listed {
 		named = server
 	}
-	beneathPrefix := strings.HasPrefix(path, named.prefix+"/")
+	beneathPrefix := strings.HasPrefix(path, named.Prefix+"/")
 	if beneathPrefix {
-		path = path[len(named.prefix):]
+		path = path[len(named.Prefix):]
 	}
 	more, path := dialect.SplitPrefix(path)
 	switch more = strings.TrimRight(more, "/"); { // an address that ends in a slash leaves two
 	case more == "":
 		return named, path, listed, nil
-	case isWebUI(more):
-		return named, "", false, errWebUI
+	case input.IsWebUI(more):
+		return named, "", false, input.ErrWebUI
 	case !beneathPrefix:
 		return named, "", false, errOtherPrefix
 	}
-	named.prefix += more // a gateway may have another cluster there
+	named.Prefix += more // a gateway may have another cluster there
 	return named, path, false, nil
 }
 
@@ -61,14 +62,14 @@ func (t *Transport) endpointOf(u *url.URL) (endpoint, error) {
 // and has TLS spoken over a socket file.
 func (t *Transport) listedAs(named endpoint) (endpoint, bool) {
 	// Given unix://, nomad/api asks for http://127.0.0.1.
-	meansSocket := named.isLoopback() && named.Port == defaultPort(named.secure)
+	meansSocket := named.isLoopback() && named.Port == input.DefaultPort(named.Secure)
 	var found endpoint
 	for _, e := range slices.Backward(t.servers) {
 		switch {
-		case e.isSocket() && meansSocket:
+		case e.IsSocket() && meansSocket:
 			found = e
-			found.secure = named.secure
-		case named.secure && !e.secure:
+			found.Secure = named.Secure
+		case named.Secure && !e.Secure:
 		case e.Address == named.Address:
 			return e, true
 		case e.sameAgent(named):
@@ -93,7 +94,7 @@ func (t *Transport) keyFor(named endpoint, listed bool, r *request) (key cluster
 	default:
 		key.reach = anyWithoutACLs
 	}
-	if named.secure || key.reach != onlyNamed && slices.ContainsFunc(hosts, func(e endpoint) bool { return e.secure }) {
+	if named.Secure || key.reach != onlyNamed && slices.ContainsFunc(hosts, func(e endpoint) bool { return e.Secure }) {
 		key.named.trust, err = t.env.trustFor(r, hosts)
 	}
 	return key, err
@@ -105,10 +106,10 @@ func (t *Transport) serversFor(key clusterKey) []endpoint {
 		return []endpoint{key.named}
 	}
 	var servers []endpoint
-	allSecure := key.named.secure && key.named.isSocket()
+	allSecure := key.named.Secure && key.named.IsSocket()
 	for _, e := range t.servers {
 		e.trust = key.named.trust
-		if e.secure = e.secure || e.isSocket() && allSecure; e.secure || !allSecure {
+		if e.Secure = e.Secure || e.IsSocket() && allSecure; e.Secure || !allSecure {
 			servers = append(servers, e)
 		}
 	}
@@ -120,5 +121,5 @@ func (t *Transport) sameCluster(from, to *url.URL) bool {
 	b, errTo := endpointOf(to)
 	_, fromListed := t.listedAs(a)
 	_, toListed := t.listedAs(b)
-	return errFrom == nil && errTo == nil && (a.sameAgent(b) && a.secure == b.secure || fromListed && toListed)
+	return errFrom == nil && errTo == nil && (a.sameAgent(b) && a.Secure == b.Secure || fromListed && toListed)
 }

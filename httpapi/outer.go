@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/socket"
 )
 
@@ -46,12 +47,12 @@ func (t *Transport) newOuter() (*http.Transport, error) {
 // dialDirectly serves what goes past RoundTrip: the official clients' websockets.
 func (t *Transport) dialDirectly(ctx context.Context, network, addr string) (net.Conn, error) {
 	if named, err := endpointOf(&url.URL{Scheme: "http", Host: addr}); err == nil {
-		named.secure = named.Port == defaultPort(true)
+		named.Secure = named.Port == input.DefaultPort(true)
 		server, listed := t.listedAs(named)
 		if !listed {
 			server = t.env.nomadSocketFor(named)
 		}
-		if server.isSocket() {
+		if server.IsSocket() {
 			network, addr = "unix", server.Host
 		}
 	}

@@ -19,7 +19,7 @@ type question struct {
 func (l *link) newRequest(ctx context.Context, q question) *http.Request {
 	header := http.Header{"Accept-Encoding": {"identity"}} // net/http would ask for gzip, which costs Nomad several times the answer
 	maps.Copy(header, q.lender)
-	return (&http.Request{Method: http.MethodGet, URL: l.endpoint.url(q.path, q.query), Header: header}).WithContext(ctx)
+	return (&http.Request{Method: http.MethodGet, URL: l.endpoint.URL(q.path, q.query), Header: header}).WithContext(ctx)
 }
 
 // probe keeps one connection for questions.

@@ -16,10 +16,10 @@ import (
 
 // proxyFor returns the proxy through which e is reached, or nil. The URL may hold a password.
 func (t *Transport) proxyFor(e endpoint) (*url.URL, error) {
-	if t.outer.Proxy == nil || e.isSocket() {
+	if t.outer.Proxy == nil || e.IsSocket() {
 		return nil, nil
 	}
-	return t.outer.Proxy(&http.Request{Method: http.MethodGet, URL: e.url("/", ""), Header: http.Header{}})
+	return t.outer.Proxy(&http.Request{Method: http.MethodGet, URL: e.URL("/", ""), Header: http.Header{}})
 }
 
 func (t *Transport) usesProxy(e endpoint) bool {

@@ -41,7 +41,7 @@ type Transport struct {
 
 // New checks the configuration. It neither dials nor looks up names: the first request does.
 func New(config Config) (*Transport, error) {
-	servers, err := parseServers(config.Servers)
+	servers, err := parseServers(&config)
 	if err := errors.Join(err, config.complete()); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/punctual/punctual/internal/input"
 )
 
 // This file chooses between Nomad's and Consul's variables. An official client reads only its own, and
@@ -67,7 +69,7 @@ func readEnvironment(servers []endpoint, withTLS bool) (env environment, err err
 	}
 	env.outerTLS.GetClientCertificate = nil // it would override the Certificates that ConfigureTLS sets
 
-	if p := env.productAt(servers); p != nil && slices.ContainsFunc(servers, func(e endpoint) bool { return e.secure }) {
+	if p := env.productAt(servers); p != nil && slices.ContainsFunc(servers, func(e endpoint) bool { return e.Secure }) {
 		return env, p.certain.fault()
 	}
 	return env, nil
@@ -141,7 +143,7 @@ func (env *environment) either(isNomad, isConsul bool) *productEnv {
 
 // nomadSocketFor returns the socket file in NOMAD_ADDR for http://127.0.0.1, which is how nomad/api asks for it. Any other host stays as it is.
 func (env *environment) nomadSocketFor(named endpoint) endpoint {
-	if socket := env.nomad.address; socket.Host != "" && socket.isSocket() && named.Host == "127.0.0.1" && named.Port == defaultPort(false) && !named.secure {
+	if socket := env.nomad.address; socket.Host != "" && socket.IsSocket() && named.Host == "127.0.0.1" && named.Port == input.DefaultPort(false) && !named.Secure {
 		named.Address = socket.Address
 	}
 	return named

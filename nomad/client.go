@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
-	"log/slog"
 	"strings"
 	"time"
 
@@ -17,7 +17,6 @@ import (
 type Client struct {
 	rpc       *client.Client
 	namespace string
-	logger    rpc.Logger
 }
 
 // New checks cfg and returns a client. It does not dial.
@@ -30,11 +29,7 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	logger := cfg.Client.Logger
-	if logger == nil {
-		logger = slog.New(slog.DiscardHandler)
-	}
-	return &Client{rpc: c, namespace: cmp.Or(strings.TrimSpace(cfg.Namespace), DefaultNamespace), logger: logger}, nil
+	return &Client{rpc: c, namespace: cmp.Or(strings.TrimSpace(cfg.Namespace), DefaultNamespace)}, nil
 }
 
 // Close ends every call and watch, and releases the connections.
@@ -73,15 +68,25 @@ func Call[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client, m rp
 // Watch is [client.Watch], in c's namespace unless req names one.
 // Req must embed [Scope].
 //
-// With PerPage it follows only that one page, and logs a warning if there are more.
+// It follows the whole list in one reply, whatever PerPage says. An update that is only a page becomes an error.
 func Watch[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client, m rpc.QueryMethod[Req, Reply], req Req, opts ...client.WatchOption) Updates[Reply] {
 	PReq(&req).fillNamespace(c.namespace)
+	if paged, ok := any(&req).(pager); ok {
+		_, perPage, token := paged.paging()
+		if *perPage = 0; *token != "" {
+			return func(yield func(client.Update[Reply], error) bool) {
+				yield(client.Update[Reply]{}, &rpc.Error{Outcome: rpc.NotApplied, Cause: errOnePage})
+			}
+		}
+	}
 	updates := client.Watch(ctx, c.rpc, m, req, opts...)
 	return func(yield func(client.Update[Reply], error) bool) {
-		var found, warned, reset bool
+		var found, reset bool
 		for update, err := range updates {
 			reset = reset || update.Reset // also that of an update that gave way to an error
-			if err == nil {
+			if err == nil && nextToken(update.Reply) != "" {
+				err = &rpc.Error{Method: m.Name(), Cause: errOnePage}
+			} else if err == nil {
 				found = found || !isEmpty(update.Reply) // a name that has matched once is not mistyped
 				err = checkReply[Req, Reply, PReq](ctx, c, m, req, update.Reply, !found)
 			}
@@ -91,10 +96,6 @@ func Watch[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client, m r
 				}
 				continue
 			}
-			if !warned && nextToken(update.Reply) != "" {
-				warned = true
-				c.logger.Warn("a watch with PerPage follows one page, and the list has more", "method", m.Name())
-			}
 			update.Reset, reset = reset, false
 			if !yield(update, nil) {
 				return
@@ -102,6 +103,8 @@ func Watch[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client, m r
 		}
 	}
 }
+
+var errOnePage = fmt.Errorf("%w: a watch cannot follow one page of a list; leave PerPage and NextToken empty", rpc.ErrInvalid)
 
 // checkReply finds the replies that a server gives with no error, but that do not answer what was meant.
 func checkReply[Req, Reply any, PReq scoped[Req]](ctx context.Context, c *Client, m rpc.Method[Req, Reply], req Req, reply *Reply, doubtNames bool) error {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/credentials"
+	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/settings"
 )
 
@@ -26,12 +26,12 @@ func ConfigFromEnv() (Config, error) {
 	}
 	cfg := Config{
 		Client:    client.Config{Servers: settings.ServersFromEnv()},
-		Region:    settings.Env("NOMAD_REGION"),
-		Namespace: settings.Env("NOMAD_NAMESPACE"),
+		Region:    input.Env("NOMAD_REGION"),
+		Namespace: input.Env("NOMAD_NAMESPACE"),
 		TLS:       files,
 	}
-	if token := settings.Env("NOMAD_TOKEN"); token != "" {
-		cfg.Token = credentials.Token(token)
+	if cfg.Token, err = settings.TokenIn("NOMAD_TOKEN"); err != nil {
+		return Config{}, fmt.Errorf("nomad: %w", err)
 	}
 	return cfg, nil
 }

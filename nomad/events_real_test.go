@@ -47,7 +47,7 @@ func TestEventObjectsMatchTheHTTPAPI(t *testing.T) {
 		return object
 	}
 
-	assert.Equal(t, overHTTP[nomad.Job](t, s, "/v1/job/web").TaskGroups, object(nomad.TopicJob, "web").Job.TaskGroups)
+	assert.Equal(t, overHTTP[*nomad.Job](t, s, "/v1/job/web").TaskGroups, object(nomad.TopicJob, "web").Job.TaskGroups)
 	assert.Equal(t, overHTTP[*nomad.Node](t, s, "/v1/node/"+alloc.NodeID), object(nomad.TopicNode, alloc.NodeID).Node)
 	assert.Equal(t, overHTTP[[]*nomad.ServiceInstance](t, s, "/v1/service/web")[0], object(nomad.TopicService).Service)
 	assert.Equal(t, alloc.ID, object(nomad.TopicAllocation).Allocation.ID)

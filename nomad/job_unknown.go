@@ -1,9 +1,6 @@
 package nomad
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -15,7 +12,7 @@ import (
 // private to this package. Copies of a job may share them, as they are never changed in place.
 //
 // When the job is sent, each group and task gets back the fields that were read under its name.
-// A name that was not read gets none: for a group or task that is renamed, copied or moved,
+// For a name that was not read, because the group or task is new, renamed, copied or moved,
 // call [Job.InheritGroup] or [Job.InheritTask].
 type UnknownFields []byte
 
@@ -96,22 +93,9 @@ func find[T any](list []T, match func(T) bool) *T {
 	return nil
 }
 
-// lostToJSON stands for the unknown fields of an event's job. JSON cannot be turned back into what
-// the RPC port takes, since it does not tell bytes or times from strings. It is an empty msgpack map.
-const lostToJSON = "\x80"
-
-// markIfIncomplete marks a job that was decoded from text, if that has more than the job does.
-func (j *Job) markIfIncomplete(text json.RawMessage) {
-	strict := json.NewDecoder(bytes.NewReader(text))
-	strict.DisallowUnknownFields()
-	if j != nil && strict.Decode(new(Job)) != nil {
-		j.Unknown = UnknownFields(lostToJSON)
-	}
-}
-
 func (u UnknownFields) decode() (*unknownJob, error) {
-	if string(u) == lostToJSON {
-		return nil, errors.New("the job is from an event, and lacks some of its fields; read it with Client.Job")
+	if string(u) == lostUnknown {
+		return nil, errLostToJSON
 	}
 	var s codec.Scanner
 	value, _, _ := s.Scan(u, len(u))

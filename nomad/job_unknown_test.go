@@ -2,6 +2,7 @@ package nomad_test
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -92,6 +93,52 @@ func TestAJobFromARealEventIsRefused(t *testing.T) {
 	assert.Equal(t, rpc.NotApplied, rpc.OutcomeOf(err))
 }
 
+func TestAJobThatHasLostFieldsIsRefused(t *testing.T) {
+	s := sharedSite(t)
+	s.submitRichJob()
+	fromJSON := func(text []byte) (job nomad.Job) {
+		require.NoError(t, json.Unmarshal(text, &job))
+		return job
+	}
+	throughJSON := func(job nomad.Job) nomad.Job {
+		text, err := json.Marshal(job)
+		require.NoError(t, err)
+		return fromJSON(text)
+	}
+	fromAPI := fromJSON(overHTTP[json.RawMessage](t, s, "/v1/job/web"))
+	withCopy := s.readJob("web")
+	withCopy.TaskGroups = append(withCopy.TaskGroups, throughJSON(withCopy).TaskGroups[0])
+	withCopy.TaskGroups[1].Name, withCopy.TaskGroups[1].Tasks[0].Resources.CPU = "canary", 70
+	before := s.readJob("web")
+
+	for name, test := range map[string]struct {
+		job  nomad.Job
+		want string
+	}{
+		"the API's JSON":         {fromAPI, "register that JSON over HTTP"},
+		"saved and loaded again": {throughJSON(fromAPI), "register that JSON over HTTP"},
+		"one field of a group":   {fromJSON([]byte(`{"ID":"web","TaskGroups":[{"networks":[{}]}]}`)), "register that JSON over HTTP"},
+		"one field of a task":    {fromJSON([]byte(`{"ID":"web","TaskGroups":[{"Tasks":[{"Resources":{"Cores":1}}]}]}`)), "register that JSON over HTTP"},
+		"a deep copy of a group": {withCopy, `InheritGroup("canary", from)`},
+	} {
+		_, err := s.RegisterJob(t.Context(), nomad.JobRegisterRequest{Job: test.job})
+
+		assert.ErrorContains(t, err, test.want, name)
+		assert.Equal(t, rpc.NotApplied, rpc.OutcomeOf(err), name)
+	}
+	assert.Equal(t, before.JobModifyIndex, s.readJob("web").JobModifyIndex)
+}
+
+func TestALargerJobGetsItsOwnFieldsFromJSON(t *testing.T) {
+	var larger struct {
+		nomad.Job
+		AllAtOnce bool
+	}
+	require.NoError(t, json.Unmarshal([]byte(`{"ID":"web","AllAtOnce":true}`), &larger))
+	assert.Equal(t, "web", larger.ID)
+	assert.True(t, larger.AllAtOnce)
+}
+
 // laterJob is a job of a later Nomad. Each group and task is marked with the name that it was read under.
 type laterJob struct {
 	Later      string
@@ -144,12 +191,13 @@ func TestEditsOfAJobFromALaterNomad(t *testing.T) {
 		"added": {edit: func(j *nomad.Job) {
 			j.TaskGroups[1].Tasks = append(j.TaskGroups[1].Tasks, nomad.Task{Name: "y"})
 			j.TaskGroups = append(groups{{Name: "c", Tasks: []nomad.Task{{Name: "x"}}}}, j.TaskGroups...)
+			require.NoError(t, errors.Join(j.InheritGroup("c", ""), j.InheritTask("b", "y", "", "")))
 		}, want: "J c=,x= " + unchanged[2:] + ",y="},
 		"all dropped":              {edit: func(j *nomad.Job) { j.Unknown = nil }, want: " a=+,x=,y= b=,x="},
 		"damaged":                  {edit: func(j *nomad.Job) { j.Unknown = j.Unknown[:9] }, wantErr: "not as it was read"},
-		"group renamed, untold":    {edit: renameGroup, wantErr: `InheritGroup("c", "b")`},
-		"task renamed, untold":     {edit: renameTask, wantErr: `InheritTask("a", "w", "a", "y")`},
-		"task moved, untold":       {edit: moveTask, wantErr: `InheritTask("b", "y", "a", "y")`},
+		"group renamed, untold":    {edit: renameGroup, wantErr: `InheritGroup("c", from)`},
+		"task renamed, untold":     {edit: renameTask, wantErr: `InheritTask("a", "w", fromGroup, from)`},
+		"task moved, untold":       {edit: moveTask, wantErr: `InheritTask("b", "y", fromGroup, from)`},
 		"group renamed":            {edit: then(renameGroup, func(j *nomad.Job) error { return j.InheritGroup("c", "b") }), want: "J a=A+U,x=AX,y=AY c=B,x=BX"},
 		"group replaced":           {edit: then(renameGroup, func(j *nomad.Job) error { return j.InheritGroup("c", "") }), want: "J a=A+U,x=AX,y=AY c=,x="},
 		"task renamed":             {edit: then(renameTask, func(j *nomad.Job) error { return j.InheritTask("a", "w", "a", "y") }), want: "J a=A+U,x=AX,w=AY b=B,x=BX"},
@@ -161,16 +209,14 @@ func TestEditsOfAJobFromALaterNomad(t *testing.T) {
 			j.TaskGroups[2].Name = "c"
 		}, func(j *nomad.Job) error { return j.InheritGroup("c", "b") }), want: unchanged + " c=B,x=BX"},
 		"group copied, untold": {edit: func(j *nomad.Job) {
-			j.TaskGroups[1].Tasks[0].Resources = &nomad.Resources{} // as every task from a real server has
 			j.TaskGroups = append(j.TaskGroups, j.TaskGroups[1])
 			j.TaskGroups[2].Name = "c"
-		}, wantErr: `InheritGroup("c", "b")`},
+		}, wantErr: `InheritGroup("c", from)`},
 		"task copied, untold": {edit: func(j *nomad.Job) {
 			b := &j.TaskGroups[1]
-			b.Tasks[0].Resources = &nomad.Resources{}
 			b.Tasks = append(b.Tasks, b.Tasks[0])
 			b.Tasks[1].Name = "w"
-		}, wantErr: `InheritTask("b", "w", "b", "x")`},
+		}, wantErr: `InheritTask("b", "w", fromGroup, from)`},
 		"an unknown source": {edit: func(j *nomad.Job) {
 			assert.ErrorContains(t, j.InheritGroup("a", "typo"), `"typo"`)
 			assert.ErrorContains(t, j.InheritTask("a", "x", "typo", "x"), `"typo"`)

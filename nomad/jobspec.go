@@ -31,6 +31,8 @@ type Job struct {
 	// Unknown holds the fields that the server sent and these types lack, at every depth.
 	// They are sent back with the job. Set it to nil to drop them all.
 	Unknown UnknownFields `codec:"-" json:",omitempty" keep:"unknown"`
+
+	jobJSON `codec:"-"`
 }
 
 // TaskGroup is a set of tasks that are placed together, Count times.
@@ -40,6 +42,8 @@ type TaskGroup struct {
 	Meta   map[string]string
 	Update *UpdateStrategy // with one, each version of the job gets a [Deployment]
 	Tasks  []Task
+
+	groupJSON `codec:"-"`
 }
 
 // UpdateStrategy says how a task group moves to a new version of its job.
@@ -64,16 +68,22 @@ type Task struct {
 	Meta      map[string]string
 	Resources *Resources // nil for the server's default
 	LogConfig LogConfig
+
+	taskJSON `codec:"-"`
 }
 
 // Resources is what a task reserves.
 type Resources struct {
 	CPU      int // MHz
 	MemoryMB int
+
+	resourcesJSON `codec:"-"`
 }
 
 // LogConfig bounds a task's logs. Both fields must be at least 1.
 type LogConfig struct {
 	MaxFiles      int
 	MaxFileSizeMB int
+
+	logConfigJSON `codec:"-"`
 }

@@ -14,7 +14,7 @@ type ListRequest struct {
 	// Filter is an expression in Nomad's filter language, such as `Status == "running"`.
 	Filter string
 	// PerPage limits the number of items in a reply. Zero means no limit.
-	// [Pages] reads all the pages; a watch follows only one.
+	// [Pages] reads all the pages; a watch ignores it, and follows the whole list.
 	PerPage int32
 	// NextToken continues from the page whose reply had it. Some versions of Nomad
 	// then go back to an earlier item. That is an error, which [Pages] avoids.

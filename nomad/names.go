@@ -172,9 +172,6 @@ func (c *Client) checkVariablePath(ctx context.Context, req VariableApplyRequest
 	if mistyped, ok := errors.AsType[*mistypedError](err); ok && mistyped.what == "variable" && strings.EqualFold(path, mistyped.meant) {
 		return nil // or two paths could never differ only by capitals
 	}
-	if err == nil && strings.Trim(path, "/") != path {
-		c.logger.Warn("a slash at either end of a variable's path is stored as a part of it", "path", path)
-	}
 	return err
 }
 

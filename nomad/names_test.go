@@ -115,7 +115,12 @@ func TestOddNamesThatExistStayUsable(t *testing.T) {
 	set := func(path, value string) error {
 		return errorOf(s.ApplyVariable(ctx, variableOp(nomad.VariableSet, path, value, 0)))
 	}
-	for _, path := range []string{"/old", "old", "OLD", "/old", "new"} {
+	_, err := client.Call(ctx, s.RPC(), nomad.VariableApply, nomad.VariableApplyRequest{ // as another client could
+		Scope: nomad.Scope{Namespace: s.name}, Op: nomad.VariableSet,
+		Variable: nomad.Variable{Namespace: s.name, Path: "/old", Items: map[string]string{"k": "/old"}},
+	})
+	require.NoError(t, err)
+	for _, path := range []string{"old", "OLD", "new"} {
 		require.NoError(t, set(path, path))
 	}
 	for _, path := range []string{"/old", "old", "OLD"} {
@@ -123,9 +128,19 @@ func TestOddNamesThatExistStayUsable(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, path, reply.Variable.Items["k"])
 	}
-	err := set("/new", "beside the one that was meant")
+	err = set("/new", "beside the one that was meant")
 	assert.ErrorContains(t, err, `but "new" does`)
 	assert.Equal(t, rpc.NotApplied, rpc.OutcomeOf(err))
+
+	for _, path := range []string{"/a", "a/", "a//b"} {
+		err := set(path, "v")
+		assert.ErrorIs(t, err, rpc.ErrInvalid, path)
+		assert.Equal(t, rpc.NotApplied, rpc.OutcomeOf(err))
+	}
+	require.NoError(t, errorOf(s.ApplyVariable(ctx, variableOp(nomad.VariableDelete, "/old", "", 0))))
+	left, err := s.Variables(ctx, nomad.ListRequest{})
+	require.NoError(t, err)
+	assert.Len(t, left.Variables, 3)
 }
 
 func TestIDsAndTopicsAsTypedOnARealServer(t *testing.T) {

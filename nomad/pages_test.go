@@ -7,10 +7,8 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,6 +17,7 @@ import (
 	"github.com/punctual/punctual/internal/rig/localcluster"
 	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/query"
+	"github.com/punctual/punctual/rpc"
 )
 
 // collect returns the IDs in all pages, and the number of pages.
@@ -196,10 +195,6 @@ func TestAPlainPageThatGoesBackOrMaySkipIsAnError(t *testing.T) {
 
 				_, err := p.client.Evaluations(t.Context(), req)
 				assert.Equal(t, test.wantErr, err != nil, "%v", err)
-				for _, err := range p.client.WatchEvaluations(t.Context(), req) {
-					assert.Equal(t, test.wantErr, err != nil, "a watch: %v", err)
-					break
-				}
 			})
 		})
 	}
@@ -220,20 +215,30 @@ func TestPagesEndWhateverTheServerDoes(t *testing.T) {
 	assert.ErrorContains(t, lastError(nomad.ListRequest{NextToken: "a"}), "leave NextToken empty")
 }
 
-func TestAWatchSaysOnceThatItFollowsOnePage(t *testing.T) {
-	for perPage, warnings := range map[int32]int{2: 1, 3: 0} {
-		synctest.Test(t, func(t *testing.T) {
-			p := startPager(t, true, 10, 11, 12)
-			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			defer cancel()
-			for update, err := range p.client.WatchEvaluations(ctx, nomad.ListRequest{PerPage: perPage}) {
-				require.NoError(t, err)
-				assert.Len(t, update.Reply.Evaluations, int(perPage))
-				if update.Reply.Index < 16 {
-					p.Set(p.Get())
-				}
+func TestAWatchNeverTakesAPageForTheList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := startPager(t, true, 10, 11, 12)
+		for update, err := range p.client.WatchEvaluations(t.Context(), nomad.ListRequest{PerPage: 2}) {
+			require.NoError(t, err)
+			assert.Len(t, update.Reply.Evaluations, 3)
+			break
+		}
+
+		type ownRequest struct {
+			query.Options
+			nomad.Scope
+			PerPage int
+		}
+		own := rpc.Query[ownRequest, nomad.EvaluationListReply](nomad.EvaluationList.Name())
+		for _, updates := range []nomad.Updates[nomad.EvaluationListReply]{
+			p.client.WatchEvaluations(t.Context(), nomad.ListRequest{NextToken: tokenOf(p.Get()[1])}),
+			nomad.Watch(t.Context(), p.client, own, ownRequest{PerPage: 2}),
+		} {
+			var first error
+			for _, first = range updates {
+				break
 			}
-			assert.Equal(t, warnings, strings.Count(p.log.String(), "follows one page"))
-		})
-	}
+			assert.ErrorIs(t, first, rpc.ErrInvalid)
+		}
+	})
 }

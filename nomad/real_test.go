@@ -93,6 +93,14 @@ func overHTTP[T any](t require.TestingT, s *site, path string) (out T) {
 		separator = "&"
 	}
 	require.NoError(t, s.cluster.API(s.t.Context(), http.MethodGet, path+separator+"namespace="+s.name, nil, &out))
+	switch out := any(out).(type) {
+	case *nomad.Job:
+		nomad.Unmark(out)
+	case nomad.Allocation:
+		nomad.Unmark(out.Job)
+	case *nomad.Allocation:
+		nomad.Unmark(out.Job)
+	}
 	return out
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/query"
@@ -105,6 +106,15 @@ type VariableApplyRequest struct {
 func (r *VariableApplyRequest) fillNamespace(namespace string) {
 	r.Namespace = cmp.Or(r.Namespace, r.Variable.Namespace, namespace)
 	r.Variable.Namespace = cmp.Or(r.Variable.Namespace, r.Namespace)
+}
+
+// validate refuses to write a path that only the RPC port would store, and Nomad's own tools could not read.
+func (r *VariableApplyRequest) validate() error {
+	path := r.Variable.Path
+	if (r.Op == VariableSet || r.Op == VariableCheckAndSet) && (strings.Trim(path, "/") != path || strings.Contains(path, "//")) {
+		return fmt.Errorf("%w: Nomad's own tools cannot read the variable %q; leave out a slash at either end, and a double slash", rpc.ErrInvalid, path)
+	}
+	return nil
 }
 
 // VariableApplyReply is the result of a [VariableApplyRequest].

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
@@ -44,10 +45,14 @@ func TestAPollAcrossAKillIsOneCallWithItsAttemptsBeneath(t *testing.T) {
 		assert.Equal(t, outer.SpanContext(), calls[0].Parent())
 		assert.Equal(t, codes.Unset, calls[0].Status().Code)
 		require.GreaterOrEqual(t, len(attempts), 2)
-		assert.Equal(t, codes.Error, attempts[0].Status().Code)
+		failed := 0
 		for _, attempt := range attempts {
 			assert.Equal(t, calls[0].SpanContext(), attempt.Parent())
+			if attempt.Status().Code == codes.Error {
+				failed++
+			}
 		}
+		assert.Equal(t, 1, failed)
 		assert.Len(t, m.spans.Started(), len(m.spans.Ended())+1, "only outer is still open")
 
 		assert.Equal(t, 1.0, m.value("punctual_client_retries_total", `punctual_reason="connection_lost"`))
@@ -113,12 +118,13 @@ func TestATraceGoesOnInTheHandler(t *testing.T) {
 		m := newTelemetry(t)
 		var inHandler trace.SpanContext
 		var tenant string
+		var failure error
 		cluster := clustertest.New(t, clustertest.Config{NewServer: func(context.Context) (*server.Server, error) {
 			s, err := server.New(server.Config{Interceptors: []server.Interceptor{otel.Interceptor(m.options...)}})
 			if err == nil {
 				server.Handle(s, get, func(ctx context.Context, _ *getRequest) (*getReply, error) {
 					inHandler, tenant = trace.SpanContextFromContext(ctx), server.MetadataOf(ctx)["tenant"]
-					return nil, nil
+					return nil, failure
 				})
 			}
 			return s, err
@@ -136,7 +142,13 @@ func TestATraceGoesOnInTheHandler(t *testing.T) {
 		assert.Equal(t, m.named("Item.Get attempt")[0].SpanContext().WithRemote(true), handled.Parent())
 		assert.Equal(t, "a", tenant)
 		assert.Equal(t, codes.Error, m.named("_OTHER")[0].Status().Code)
+		assert.Contains(t, m.named("_OTHER")[0].Attributes(), attribute.String("error.type", "unknown_method"))
 		assert.Len(t, m.spans.Ended(), 4, "the clients' own checks have no spans")
+
+		failure = fmt.Errorf("%w: %w", rpc.ErrNotFound, rpc.NewCode("no_item"))
+		_, err = client.Call(ctx, cluster.Client(), get, getRequest{})
+		require.ErrorIs(t, err, rpc.ErrNotFound)
+		assert.Contains(t, m.spans.Ended()[4].Attributes(), attribute.String("error.type", "no_item"))
 		assert.NotContains(t, m.recorded(), secret)
 	})
 }
@@ -185,6 +197,7 @@ func TestHTTPLabelsAreBoundedAndHoldNoKeyOrToken(t *testing.T) {
 	fetch("/v1/kv/" + secret + "?token=" + secret)
 	for i := range 300 {
 		fetch(fmt.Sprintf("/v1/x%c%c", 'a'+i/26, 'a'+i%26))
+		fetch(fmt.Sprintf("/v1/job/%d/summary", i))
 	}
 
 	assert.Equal(t, 1.0, m.value("http_client_request_duration_seconds_count", `http_request_method="GET"`, `url_template="/v1/kv"`))
@@ -192,6 +205,7 @@ func TestHTTPLabelsAreBoundedAndHoldNoKeyOrToken(t *testing.T) {
 	attempts := m.named("GET /v1/kv attempt")
 	require.GreaterOrEqual(t, len(attempts), 2)
 	assert.Equal(t, m.named("GET /v1/kv")[0].SpanContext(), attempts[1].Parent())
-	assert.Equal(t, 101, strings.Count(m.scrape(), "http_client_request_duration_seconds_count{"))
+	assert.Equal(t, 300.0, m.value("http_client_request_duration_seconds_count", `url_template="/v1/job/*/summary"`))
+	assert.Equal(t, 3, strings.Count(m.scrape(), "http_client_request_duration_seconds_count{"), "unknown paths share one")
 	assert.NotContains(t, m.recorded(), secret)
 }

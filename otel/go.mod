@@ -6,7 +6,7 @@ replace github.com/punctual/punctual => ../
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/punctual/punctual v0.0.0-20261225082531-fda30b10db50
+	github.com/punctual/punctual v0.0.0-20261226205513-d1fb619c9127
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/exporters/prometheus v0.70.0

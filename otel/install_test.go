@@ -1,6 +1,7 @@
 package otel_test
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,10 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+var install = flag.Bool("install", false, "install the module from a local git URL, which builds all its dependencies again")
+
 // Outside the checkout, the replace directive in go.mod does not apply.
 func TestTheModuleInstallsFromGit(t *testing.T) {
+	if !*install {
+		t.Skip("it needs -install")
+	}
 	const root = "github.com/punctual/punctual"
-	if exec.Command("git", "cat-file", "-e", "fda30b1^{commit}").Run() != nil && os.Getenv("CI") == "" {
+	if exec.Command("git", "cat-file", "-e", "d1fb619^{commit}").Run() != nil && os.Getenv("CI") == "" {
 		t.Skip("it needs git, and a clone with the whole history")
 	}
 	var env []string
@@ -27,6 +33,8 @@ func TestTheModuleInstallsFromGit(t *testing.T) {
 	origin, user := t.TempDir(), t.TempDir()
 	run(origin, "git", "init", "--quiet", "--bare", "--initial-branch=main")
 	run("..", "git", "push", "--quiet", origin, "HEAD:refs/heads/main")
+
+	required := run(".", "go", "list", "-m", "-f", "{{.Version}}", root)
 
 	// Dependencies come from the local module cache, so nothing uses the network.
 	run(".", "go", "mod", "download")
@@ -43,4 +51,7 @@ func TestTheModuleInstallsFromGit(t *testing.T) {
 	run(user, "go", "get", root+"/otel")
 
 	require.Equal(t, "true", run(user, "go", "run", "."))
+
+	// go get would quietly raise a version that lacks a package which this module imports.
+	require.Equal(t, required, run(user, "go", "list", "-m", "-f", "{{.Version}}", root))
 }

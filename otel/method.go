@@ -10,7 +10,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 )
 
-// maxMethods bounds the names that one client records. Over HTTP they come from its callers' paths.
+// maxMethods bounds the names that one client records.
 const maxMethods = 100
 
 var httpVerbs = []string{"CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT", "TRACE"}

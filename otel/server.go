@@ -2,6 +2,7 @@ package otel
 
 import (
 	"context"
+	"errors"
 
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
@@ -9,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/rpc"
 	"github.com/punctual/punctual/server"
 )
 
@@ -27,18 +29,50 @@ func Interceptor(opts ...Option) server.Interceptor {
 		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier(server.MetadataOf(ctx)))
 		ctx, span := r.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer),
 			trace.WithAttributes(r.attributes(rpcSystem, semconv.RPCMethodKey.String(name))...))
-		failed := true // if next panics
+		failure := other // if next panics
 		defer func() {
-			if failed && ctx.Err() == nil { // a client that leaves is no error of the server's
-				span.SetAttributes(semconv.ErrorTypeOther)
+			if failure != "" && ctx.Err() == nil { // a client that leaves is no error of the server's
+				span.SetAttributes(semconv.ErrorTypeKey.String(failure))
 				span.SetStatus(codes.Error, "")
 			}
 			span.End()
 		}()
 		err := next(ctx)
-		failed = err != nil
+		failure = errorType(err)
 		return err
 	}
+}
+
+var classes = []struct {
+	err  error
+	name string
+}{
+	{rpc.ErrNoLeader, string(rpc.ReasonNoLeader)},
+	{rpc.ErrRateLimited, string(rpc.ReasonRateLimited)},
+	{rpc.ErrUnavailable, string(rpc.ReasonUnavailable)},
+	{rpc.ErrPermissionDenied, string(rpc.ReasonPermissionDenied)},
+	{rpc.ErrUnknownMethod, "unknown_method"},
+	{rpc.ErrConflict, "conflict"},
+	{rpc.ErrTooLarge, "too_large"},
+	{rpc.ErrMalformed, "malformed"},
+	{rpc.ErrInvalid, "invalid"},
+	{rpc.ErrNotFound, "not_found"},
+}
+
+// errorType is the name of an error's code, or else of its class. It never holds the error's text.
+func errorType(err error) string {
+	if err == nil {
+		return ""
+	}
+	if code, ok := errors.AsType[rpc.Code](err); ok && code.Error() != "" {
+		return code.Error()
+	}
+	for _, class := range classes {
+		if errors.Is(err, class.err) {
+			return class.name
+		}
+	}
+	return other
 }
 
 // sendTrace adds the context's span to the metadata of its calls.

@@ -45,7 +45,8 @@ type request struct {
 	expiry  time.Time // of a write; zero for none
 	refusal error     // why it must not reach the handler
 
-	reply    any  // of a handler that has succeeded
+	reply    any  // of a handler that has succeeded, until it is encoded
+	handled  bool // the handler has succeeded
 	answered bool // a reply, or a frame, has been written
 	headers  bool // the client has asked for a header before each frame
 	finished bool // the handler has returned FinishStream
@@ -147,8 +148,9 @@ func (c *call) run(ctx context.Context) (f failure) {
 		}
 	}()
 	err := c.intercept(ctx, c.server.config.Interceptors)
-	if err == nil && c.reply != nil {
-		err = c.route.send(c, c.reply)
+	if reply := c.reply; err == nil && c.handled {
+		c.reply = nil // or a slow client would keep it
+		err = c.route.send(c, reply)
 	}
 	if err != nil {
 		return c.describe(c.afterExpiry(err))

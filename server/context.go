@@ -37,7 +37,9 @@ func MetadataOf(ctx context.Context) map[string]string {
 
 // RequestID is the same for every attempt of one rpc.Idempotent write, and empty for any other call.
 // Record it in the same transaction as the write, and the write is applied exactly once.
-// An attempt cannot begin after its context's deadline, so the record is not needed for much longer than that.
+// An attempt cannot begin after its context's deadline, so the record is not needed for much longer than that,
+// unless callers choose their own IDs. The idempotent writes that a handler makes with its context are applied once too,
+// if each is the same in every run of the handler.
 func RequestID(ctx context.Context) string {
 	id, _ := ctx.Value(requestIDKey{}).(string)
 	return id

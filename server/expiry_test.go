@@ -118,7 +118,7 @@ func TestASlowWriteStillApplies(t *testing.T) {
 	}{
 		"held for most of its time": {held: 14 * time.Second, attempts: 1},
 		"on a slow link":            {latency: 900 * time.Millisecond, attempts: 1},
-		"with an old stamp":         {latency: time.Millisecond, idle: time.Hour, timeout: time.Second, attempts: 2},
+		"with an old stamp":         {latency: time.Millisecond, idle: time.Hour, timeout: time.Second, attempts: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wiretest.Bubble(t, func(t *testing.T) {
@@ -139,6 +139,30 @@ func TestASlowWriteStillApplies(t *testing.T) {
 				assert.EqualValues(t, 2, applied.Load())
 				assert.Equal(t, test.attempts, attempts)
 			})
+		})
+	}
+}
+
+func TestAWriteGetsItsCallersTimeHoweverLongTheConnectionWasIdle(t *testing.T) {
+	for _, idle := range []time.Duration{0, 3 * time.Second, 50 * time.Second, 190 * time.Second, 4 * time.Minute} {
+		withServer(t, server.Config{}, func(t *testing.T, f *fixture) {
+			var given time.Duration
+			server.Handle(f.Server, add, func(ctx context.Context, _ *addRequest) (*int, error) {
+				deadline, _ := ctx.Deadline()
+				given = time.Until(deadline)
+				return nil, nil
+			})
+			c := f.client()
+			f.assertEchoes(c)
+			background(t.Context(), c, poll, parkedPoll)
+			time.Sleep(idle)
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+			defer cancel()
+
+			require.NoError(t, <-background(ctx, c, add, addRequest{}))
+
+			assert.Greater(t, given, 1930*time.Millisecond, "after %v", idle)
+			assert.LessOrEqual(t, given, 2*time.Second)
 		})
 	}
 }

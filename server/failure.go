@@ -27,7 +27,7 @@ func (c *call) describe(err error) failure {
 	if unknown, ok := errors.AsType[unknownMethod](c.refusal); ok && (c.info.Status || errors.Is(err, unknown)) {
 		return failure{text: unknown.Error()}
 	}
-	refused := isRefusal(err) && c.reply == nil // an interceptor cannot refuse what the handler has done
+	refused := isRefusal(err) && !c.handled // an interceptor cannot refuse what the handler has done
 	return failure{c.server.spec.FormatError(err, refused), dialect.FormatCodes(err)}
 }
 

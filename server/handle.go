@@ -10,6 +10,7 @@ import (
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/misfit"
+	"github.com/punctual/punctual/internal/requestid"
 	"github.com/punctual/punctual/internal/testhook"
 	"github.com/punctual/punctual/rpc"
 )
@@ -25,14 +26,7 @@ type route struct {
 	serve func(context.Context, *call) error
 	send  func(c *call, reply any) error // nil for a stream
 
-	lastLarge atomic.Int64 // the size of the last reply, or 0 if that was not large
-}
-
-// noteLarge writes only on a change, as every call of the method reads the same memory.
-func (r *route) noteLarge(size int) {
-	if r.lastLarge.Load() != int64(size) {
-		r.lastLarge.Store(int64(size))
-	}
+	lastLarge atomic.Int64 // the size of the last reply that was large
 }
 
 // Handle mounts the handler of a method; the server may be serving already. It panics if the
@@ -80,9 +74,24 @@ func invoke[Req, Reply any](ctx context.Context, c *call, handler func(context.C
 	if c.expired() {
 		return errExpired
 	}
-	reply, err := handler(ctx, req)
+	if id := RequestID(ctx); id != "" {
+		return invokeIdempotent(ctx, c, id, handler, req)
+	}
+	return c.keep(handler(ctx, req))
+}
+
+// invokeIdempotent ties the handler's own idempotent writes to its request.
+func invokeIdempotent[Req, Reply any](ctx context.Context, c *call, id string, handler func(context.Context, *Req) (*Reply, error), req *Req) error {
+	encoded, _ := codec.Append(nil, req) // a request that cannot be encoded cannot be passed on either
+	ctx, done := requestid.Handling(ctx, id, requestid.WriteOf(c.info.Method, encoded))
+	defer done()
+	return c.keep(handler(ctx, req))
+}
+
+// keep takes what a handler returns.
+func (c *call) keep(reply any, err error) error {
 	if err == nil {
-		c.reply = reply
+		c.reply, c.handled = reply, true
 	}
 	return err
 }

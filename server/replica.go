@@ -11,9 +11,10 @@ import (
 // catchUpTime is short, since another replica may be able to answer at once.
 const catchUpTime = 500 * time.Millisecond
 
-// ErrBehind is the error of a replica that lacks writes which the call must see. The client
-// tries again, and after two such errors tries another server.
-var ErrBehind = Refuse(fmt.Errorf("this replica is behind: %w", rpc.ErrUnavailable))
+// ErrBehind is the error of a replica that lacks writes which the call must see. The client tries a read
+// again, and after two such errors tries another server. It is no refusal, since a handler may wait after
+// its commit. In a write that has committed nothing yet, pass it through [Refuse].
+var ErrBehind = fmt.Errorf("this replica is behind: %w", rpc.ErrUnavailable)
 
 // Await returns nil once the index has reached least, or [ErrBehind] if that takes more than half a second.
 //

@@ -3,7 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
-	"time"
+	"reflect"
 
 	"github.com/punctual/punctual/codec"
 	"github.com/punctual/punctual/internal/misfit"
@@ -11,22 +11,27 @@ import (
 )
 
 // send encodes and writes a reply or a frame. A large one waits for its turn while it is not
-// encoded. Its size is not known until it is, so the method's last reply serves as a guess.
+// encoded. Its size is not known until it is, so the method's last large reply serves as a guess.
 func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) error {
 	if reply == nil {
 		reply = new(Reply)
 	}
-	room := replyRoom{server: &c.server.replies}
+	room := replyRoom{server: &c.server.large.fresh}
 	if !c.info.Stream { // a subscriber may leave a frame unread, and its other calls must go on
 		room.conn = &c.peer.replies
 	}
 	defer room.release()
-	for size := int(c.route.lastLarge.Load()); ; {
-		// Not the stream's context: a client may close its half of a stream, and still read the reply.
-		if err := room.await(c.peer.Context(), size); err != nil {
+	size := int(c.route.lastLarge.Load())
+	if size > 0 && !looksLarge(reflect.ValueOf(reply)) {
+		size = 0
+	}
+	for {
+		if err := room.await(c.stream.Wanted(), size); err != nil {
+			c.broken = true
 			return err
 		}
 		buf, err := c.startReply(failure{}), error(nil)
+		start := len(buf.Bytes)
 		buf.Expect(size)
 		if buf.Bytes, err = encode(buf.Bytes, reply, meta); err != nil {
 			buf.Free()
@@ -34,13 +39,17 @@ func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) error {
 		}
 		if size = len(buf.Bytes); size <= largeReply {
 			room.release()
-			c.route.noteLarge(0)
 			return c.write(buf)
 		}
-		c.route.noteLarge(size)
+		c.route.lastLarge.Store(int64(size))
+		if same := c.server.large.join(buf.Bytes[start:]); same != nil {
+			room.release()
+			buf.Free()
+			return c.writeJoined(same)
+		}
 		if room.resize(size) {
-			defer time.AfterFunc(slowAfter, room.releaseServer()).Stop()
-			return c.writeLarge(buf)
+			room.server = nil // its share passes to the body, which can outlive this call
+			return c.writeLarge(c.server.large.add(buf, start), buf.Bytes)
 		}
 		buf.Free()
 	}
@@ -73,13 +82,20 @@ func (c *call) write(buf *transport.Buffer) error {
 	return c.noteWritten(c.stream.Write(buf.Bytes))
 }
 
-// writeLarge is write without the copy, and so waits for the socket.
-func (c *call) writeLarge(buf *transport.Buffer) error {
-	taken, err := c.stream.WriteUncopied(buf.Bytes)
-	if taken {
-		buf.Free()
-	}
+// writeLarge sends part of a body's buffer without a copy, and so waits for the socket.
+func (c *call) writeLarge(body *largeBody, part []byte) error {
+	taken, err := c.stream.WriteUncopied(part)
+	c.server.large.leave(body, taken)
 	return c.noteWritten(err)
+}
+
+// writeJoined sends another call's body, after a header of its own.
+func (c *call) writeJoined(body *largeBody) error {
+	if err := c.write(c.startReply(failure{})); err != nil {
+		c.server.large.leave(body, true)
+		return err
+	}
+	return c.writeLarge(body, body.bytes)
 }
 
 // sendShared sends a body that other calls send too, and that never changes.

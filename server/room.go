@@ -2,25 +2,20 @@ package server
 
 import (
 	"context"
-	"sync"
-	"time"
+	"reflect"
 )
 
 const (
-	// largeReply is the size above which a reply counts against the two budgets below.
+	// largeReply is the size above which a reply counts against the budgets.
 	largeReply = 16 << 10
-	// serverBudget and connBudget bound the bytes of large replies that are encoded and not yet sent.
-	serverBudget = 64 << 20
-	connBudget   = 16 << 20
-	// slowAfter is when a reply stops counting against serverBudget, so that its client holds up no other.
-	slowAfter = 500 * time.Millisecond
+	// connBudget bounds the bytes of one connection's large replies that are encoded and not yet sent.
+	connBudget = 16 << 20
 )
 
 // replyRoom is what one reply holds of the budgets.
 type replyRoom struct {
 	server, conn *budget
 	bytes        int
-	giveBack     func() // set once the server's share may go back early
 }
 
 // await takes the connection's share first, so that a client which does not read waits without any of the server's.
@@ -55,22 +50,45 @@ func (r *replyRoom) resize(size int) bool {
 	return true
 }
 
-// releaseServer returns a function that gives back the server's share, from any goroutine.
-func (r *replyRoom) releaseServer() func() {
-	server, bytes := r.server, r.bytes
-	r.giveBack = sync.OnceFunc(func() { server.add(-bytes) })
-	return r.giveBack
+func (r *replyRoom) release() {
+	if r.bytes > 0 {
+		r.server.add(-r.bytes)
+		r.conn.add(-r.bytes)
+		r.bytes = 0
+	}
 }
 
-func (r *replyRoom) release() {
-	if r.bytes == 0 {
-		return
+// looksLarge tells a large reply from a small one without encoding it, by reading no more than a small one holds.
+func looksLarge(reply reflect.Value) bool { return spend(reply, largeReply) < 0 }
+
+// spend takes a rough size of v from bytes. It stops once they are used up, so a cycle ends too.
+func spend(v reflect.Value, bytes int) int {
+	const fieldName = 8
+	if bytes--; bytes < 0 {
+		return bytes
 	}
-	if r.giveBack != nil {
-		r.giveBack()
-	} else {
-		r.server.add(-r.bytes)
+	switch v.Kind() {
+	case reflect.String:
+		bytes -= v.Len()
+	case reflect.Pointer, reflect.Interface:
+		bytes = spend(v.Elem(), bytes)
+	case reflect.Slice, reflect.Array:
+		if v.Type().Elem().Kind() == reflect.Uint8 {
+			return bytes - v.Len()
+		}
+		for i := 0; i < v.Len() && bytes >= 0; i++ {
+			bytes = spend(v.Index(i), bytes)
+		}
+	case reflect.Map:
+		for entry := v.MapRange(); bytes >= 0 && entry.Next(); {
+			bytes = spend(entry.Value(), spend(entry.Key(), bytes))
+		}
+	case reflect.Struct:
+		for i := 0; i < v.NumField() && bytes >= 0; i++ {
+			if field := v.Field(i); field.CanInterface() || field.Kind() == reflect.String { // a marshaller may send the string
+				bytes = spend(field, bytes-fieldName)
+			}
+		}
 	}
-	r.conn.add(-r.bytes)
-	r.bytes = 0
+	return bytes
 }

@@ -21,9 +21,11 @@ import (
 	"github.com/punctual/punctual/server"
 )
 
-// largeValue is a plain Block whose reply has 1 MiB.
+// largeValue is a plain Block whose reply has 1 MiB, or is empty for the key "small".
 type largeValue struct {
 	*fixture
+	equal     bool // or else each reply differs
+	reads     atomic.Uint64
 	encodings atomic.Int32
 	calls     sync.WaitGroup
 }
@@ -33,7 +35,13 @@ func withLargeValue(t *testing.T, test func(*testing.T, *largeValue)) {
 		v, text := &largeValue{fixture: f}, strings.Repeat("x", 1<<20-100)
 		server.Handle(f.Server, getKey, func(ctx context.Context, req *keyRequest) (*keyReply, error) {
 			return server.Block(ctx, req.Options, &f.index, func() (*keyReply, error) {
-				return &keyReply{Value: countedText{text, &v.encodings}}, nil
+				reply := &keyReply{Value: countedText{text, &v.encodings}}
+				if req.Key == "small" {
+					reply.Value.text = ""
+				} else if !v.equal {
+					reply.LastContact = time.Duration(v.reads.Add(1))
+				}
+				return reply, nil
 			})
 		})
 		_, err := client.Call(t.Context(), f.client(), getKey, keyRequest{})
@@ -115,6 +123,70 @@ func TestClientsThatDoNotReadHoldUpNoOtherForLong(t *testing.T) {
 			assert.InDelta(t, 17*clients, v.encodings.Load(), float64(clients), "16 MiB for each connection")
 		})
 	}
+}
+
+func TestSlowClientsHoldUpNoSmallReplyAndTakeBoundedMemory(t *testing.T) {
+	for equal, encoded := range map[bool]int{false: 64 + 256, true: 400} {
+		withLargeValue(t, func(t *testing.T, v *largeValue) {
+			v.equal = equal
+			reading := make(chan struct{})
+			defer close(reading)
+			for range 400 {
+				v.park(1, reading)
+			}
+			before, start := observe.LiveBytes(), time.Now()
+			v.index.Next()
+			synctest.Wait()
+
+			_, err := client.Call(t.Context(), v.client(), getKey, keyRequest{Key: "small"})
+
+			require.NoError(t, err)
+			assert.Zero(t, time.Since(start))
+			time.Sleep(10 * time.Second)
+			assert.InDelta(t, encoded, v.encodings.Load(), 3)
+			if equal {
+				assert.Less(t, observe.LiveBytes()-before, int64(100<<20), "equal replies are held once")
+			}
+		})
+	}
+}
+
+// slowReader reads 1 MiB a second, and counts it.
+type slowReader struct {
+	net.Conn
+	bytes *atomic.Int64
+}
+
+func (r slowReader) Read(p []byte) (int, error) {
+	n, err := r.Conn.Read(p)
+	time.Sleep(time.Duration(n) * time.Second >> 20)
+	r.bytes.Add(int64(n))
+	return n, err
+}
+
+func TestAbandonedRepliesAreNotSent(t *testing.T) {
+	withLargeValue(t, func(t *testing.T, v *largeValue) {
+		var received atomic.Int64
+		c := v.client(func(c *client.Config) {
+			c.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
+				conn, err := v.listener.Dial(ctx, network, addr)
+				return slowReader{conn, &received}, err
+			}
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		for range 100 {
+			v.calls.Go(func() { _, _ = client.Call(ctx, c, getKey, keyRequest{}) })
+		}
+		v.calls.Wait()
+
+		_, err := client.Call(t.Context(), c, getKey, keyRequest{Key: "small"})
+
+		require.NoError(t, err)
+		time.Sleep(3 * time.Minute)
+		assert.Less(t, received.Load(), int64(5<<20))
+		assert.Less(t, v.encodings.Load(), int32(30))
+	})
 }
 
 func TestAnIdleConnectionKeepsNoLargeBuffer(t *testing.T) {

@@ -28,9 +28,9 @@ type Server struct {
 	closed     context.Context // ends when connections are to be closed
 	closeConns context.CancelFunc
 
-	replies budget
-	calls   atomic.Int64
-	conns   atomic.Int64
+	large largeBodies
+	calls atomic.Int64
+	conns atomic.Int64
 
 	mu      sync.Mutex // orders stop with workers.Add, and changes to routes
 	workers sync.WaitGroup
@@ -51,7 +51,7 @@ func New(config Config) (*Server, error) {
 	// A client also has streams that are idle, being refused, or being closed.
 	maxStreams := 2*min(config.MaxCalls, math.MaxInt32/4) + 8*transport.MaxAbandoned
 	s := &Server{config: config, spec: spec, acceptor: transport.Acceptor{Spec: spec, TLS: config.TLS, MaxStreams: maxStreams}}
-	s.replies.limit = serverBudget
+	s.large.fresh.limit, s.large.slow.limit, s.large.bySize = freshBudget, slowBudget, map[int]*largeBody{}
 	s.routes.Store(&map[routeKey]*route{})
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.closed, s.closeConns = context.WithCancel(context.Background())

@@ -7,11 +7,11 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/punctual/punctual/cmd/punctual/internal/doctor"
 	"github.com/punctual/punctual/internal/defaults"
+	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/settings"
 )
 
@@ -57,12 +57,10 @@ func runDoctor(ctx context.Context, args []string, stdout, stderr io.Writer) int
 func doctorConfig(args []string, help io.Writer) (config doctor.Config, asJSON bool, err error) {
 	flags := flag.NewFlagSet("doctor", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	flags.Func("servers", "`addresses` separated by commas: host:port for RPC, a URL for HTTP (default $PUNCTUAL_SERVERS)", func(list string) error {
-		config.Servers = append(config.Servers, strings.Split(list, ",")...)
-		return nil
-	})
+	flags.Func("servers", "`addresses` separated by commas: host:port for RPC, a URL for HTTP (default $PUNCTUAL_SERVERS)", appendList(&config.Servers))
 	flags.StringVar(&config.Product, "product", "", "fail a server that is not this `product`: nomad or consul")
-	flags.DurationVar(&config.Timeout, "timeout", defaults.DialTimeout, "how long each step may take")
+	config.Timeout = defaults.DialTimeout
+	flags.Var((*duration)(&config.Timeout), "timeout", "the `time` that each step may take")
 	flags.BoolVar(&asJSON, "json", false, "print JSON instead of a table")
 
 	switch err = flags.Parse(args); {
@@ -78,6 +76,6 @@ func doctorConfig(args []string, help io.Writer) (config doctor.Config, asJSON b
 	case config.Servers == nil:
 		config.Servers = settings.ServersFromEnv()
 	}
-	config.Product = strings.ToLower(config.Product)
+	config.Product = input.Word(config.Product)
 	return config, asJSON, err
 }

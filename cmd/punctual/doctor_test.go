@@ -60,7 +60,7 @@ func TestDoctorRefusesBadArguments(t *testing.T) {
 	t.Setenv("NOMAD_TOKEN", "s3cret")
 	for args, want := range map[string]string{
 		"":                                     "no servers",
-		"-servers 127.0.0.1:1,":                "server 2 in the list: the address is empty",
+		"-servers 127.0.0.1:1 -timeout 5":      "write 5s for seconds",
 		"-servers 127.0.0.1:s3cret":            "the port is not a number",
 		"-servers http://u:hunter2@127.0.0.1":  "no user name",
 		"-servers http://127.0.0.1/?t=hunter2": "no query",

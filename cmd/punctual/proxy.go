@@ -14,6 +14,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/cmd/punctual/internal/proxy"
+	"github.com/punctual/punctual/internal/input"
 )
 
 const proxyUsage = `Usage: punctual proxy -listen ADDRESS -servers URL,URL,... [flags]
@@ -64,7 +65,7 @@ func proxyConfig(args []string, help, log io.Writer) (config proxy.Config, err e
 	flags.Func("servers", "the agents or servers, as `URLs` separated by commas; the first is preferred", appendList(&config.Upstream.Servers))
 	product := flags.String("tls", "", "take certificates from the usual variables of this `product`: nomad or consul")
 	lend := flags.Bool("lend-certificate", false, "show a client certificate though -listen is a port; whoever reaches the port can use it")
-	flags.DurationVar(&config.Upstream.MaxWait, "max-wait", 0, "the longest wait to ask of a server at once; set it behind a load balancer")
+	flags.Var((*duration)(&config.Upstream.MaxWait), "max-wait", "the longest `time`, such as 30s, to ask of a server at once; set it behind a load balancer")
 	flags.IntVar(&config.Upstream.MaxConns, "max-conns", 0, "the most connections to one server; 0 finds its limit")
 	allowRemote := flags.Bool("allow-remote", false, "let -listen be off loopback; other machines can then use the proxy")
 	flags.Func("hosts", "other `names` by which clients reach the proxy, separated by commas", appendList(&config.Hosts))
@@ -87,7 +88,7 @@ func proxyConfig(args []string, help, log io.Writer) (config proxy.Config, err e
 		return config, errors.New("-servers is required, such as -servers http://10.0.0.1:8500,http://10.0.0.2:8500")
 	case slices.ContainsFunc(config.Hosts, isNotHost):
 		return config, errors.New("-hosts takes names or IP addresses, with no scheme, port or wildcard")
-	case level.UnmarshalText([]byte(*levelName)) != nil:
+	case level.UnmarshalText([]byte(input.Clean(*levelName))) != nil:
 		return config, fmt.Errorf("-log-level is %q, not debug, info, warn or error", *levelName)
 	}
 
@@ -101,18 +102,8 @@ func proxyConfig(args []string, help, log io.Writer) (config proxy.Config, err e
 	if level <= slog.LevelDebug {
 		config.Upstream.Hooks = logAttempts(config.Logger)
 	}
-	err = setProxyTLS(&config, *product, *lend)
+	err = setProxyTLS(&config, input.Word(*product), *lend)
 	return config, err
-}
-
-// appendList lets a list's flag be given more than once.
-func appendList(list *[]string) func(string) error {
-	return func(value string) error {
-		for item := range strings.SplitSeq(value, ",") {
-			*list = append(*list, strings.TrimSpace(item))
-		}
-		return nil
-	}
 }
 
 var hostName = regexp.MustCompile(`^[\w.-]+$`)

@@ -53,18 +53,19 @@ func TestProxyNamesTheFlagThatIsWrong(t *testing.T) {
 		servers + "-listen localhost:1":         "-servers[0]: this is the proxy's own address",
 
 		"-listen unix://./a -servers unix://a":              "-servers[0]: this is the proxy's own address",
-		listen + "-servers 127.0.0.1:1":                     "-servers[0]: the address has no scheme",
-		listen + "-servers http://127.0.0.1:1,":             "-servers[1]: the address is empty",
+		listen + "-servers 127.0.0.1":                       "-servers[0]: write the address as http://host:port",
+		listen + "-servers 127.0.0.1:1 -tls nomad":          "the address has no scheme; begin it with https://",
+		listen + "-servers ,":                               "-servers is required",
 		listen + "-servers http://127.0.0.1:1?token=secret": "-servers[0]: an address has no query",
 		listen + servers + "-tls consul -servers https://b": "-servers[1]: http and https are mixed",
 		listen + servers + "-max-conns 3":                   "-max-conns is 3; it must be at least 8",
-		listen + servers + "-max-wait 5":                    `invalid value "5" for flag -max-wait`,
+		listen + servers + "-max-wait 5":                    `for flag -max-wait: it has no unit; write 5s`,
 		listen + servers + "-max-wait 10ms":                 "-max-wait is less than a second",
 		listen + servers + "-log-level loud":                `-log-level is "loud"`,
 		listen + servers + "-hosts proxy.test:80":           "-hosts takes names",
 		listen + servers + "-tls vault":                     `-tls is "vault", not nomad or consul`,
 		listen + servers + "-tls consul":                    "no address in -servers begins with https://",
-		listen + "-servers https://127.0.0.1:1 -tls nomad":  "missing.pem",
+		listen + "-servers https://127.0.0.1:1 -tls Nomad":  "missing.pem",
 	} {
 		code, stdout, stderr := runProxyBriefly(t, args)
 		assert.Equal(t, exitUsage, code, args)
@@ -171,4 +172,16 @@ func fetch(t *testing.T, method, url string) string {
 		return err.Error()
 	}
 	return reply.Status[:4] + string(body)
+}
+
+func TestProxyTakesFlagsAsPeopleTypeThem(t *testing.T) {
+	config, err := proxyConfig([]string{"-listen", " HTTP://localhost:0/ ", "-servers", " 127.0.0.1:1/, 127.0.0.2:1,", "-hosts", "a.test,", "-max-wait", " 30s"}, io.Discard, io.Discard)
+	require.NoError(t, err)
+	assert.False(t, config.Listen.IsRemote())
+	assert.Equal(t, []string{"127.0.0.1:1/", "127.0.0.2:1"}, config.Upstream.Servers)
+	assert.Equal(t, []string{"a.test"}, config.Hosts)
+
+	t.Setenv("CONSUL_HTTP_SSL", "yes")
+	_, err = proxyConfig([]string{"-listen", "127.0.0.1:0", "-servers", "http://127.0.0.1:1"}, io.Discard, io.Discard)
+	assert.EqualError(t, err, `CONSUL_HTTP_SSL is "yes"; write true or false`)
 }

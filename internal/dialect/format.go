@@ -18,7 +18,8 @@ func (s *Spec) FormatError(err error, refused bool) string {
 	case mark != "":
 	case rest == "", isMarked(rest): // an empty text would mean success
 		mark = plainMark
-	case errors.As(err, new(rpc.Code)) && s.Classify(message) != Meaning{}: // its text is not its meaning
+	case (errors.As(err, new(rpc.Code)) || errors.As(err, new(*rpc.ServerError))) && s.Classify(message) != Meaning{}:
+		// Its text is not its meaning, or says what became of another call.
 		mark = plainMark
 	case !refused && !errors.As(err, new(verbatim)) && s.onlyStartsLikeRefusal(message):
 		mark = cmp.Or(markOf(s.Classify(message).Class), plainMark)
@@ -27,6 +28,17 @@ func (s *Spec) FormatError(err error, refused bool) string {
 		mark = refusedMark + mark
 	}
 	return mark + message
+}
+
+// Unmarked returns a server's error text without the marks that [Spec.FormatError] put before it.
+func Unmarked(message string) string {
+	message = strings.TrimPrefix(message, refusedMark)
+	for _, r := range marks {
+		if rest, ok := strings.CutPrefix(message, r.start); ok {
+			return rest
+		}
+	}
+	return strings.TrimPrefix(message, plainMark)
 }
 
 // onlyStartsLikeRefusal reports whether a client would take a handler's text for a refusal, though it is not exactly one.
@@ -47,7 +59,7 @@ func markOf(err error) string {
 }
 
 func isMarked(message string) bool {
-	return strings.HasPrefix(message, refusedMark) ||
+	return strings.HasPrefix(message, refusedMark) || strings.HasPrefix(message, plainMark) ||
 		slices.ContainsFunc(marks, func(r row) bool { return strings.HasPrefix(message, r.start) })
 }
 

@@ -33,7 +33,7 @@ func TestDescribe(t *testing.T) {
 		"PUT /v1/kv/a?lock-renew":              {write, LockState | Key, "/v1/kv", "a", &consul},
 		"HEAD /v1/kv/":                         {poll, LockState | Key, "/v1/kv", "", &consul},
 		"GET /v1/kv/a/v1/agent/monitor":        {poll, LockState | Key, "/v1/kv", "a/v1/agent/monitor", &consul},
-		"PUT /v1/session/renew/id":             {write, Renewal, "/v1/session/renew", "id", &consul},
+		"PUT /v1/session/renew/id":             {write, Renewal | EndsSession, "/v1/session/renew", "id", &consul},
 		"POST /v1/discovery-chain/web":         {poll, 0, "/v1/discovery-chain", "web", &consul},
 		"GET /v1/query/q/execute":              {read, 0, "/v1/query/*/execute", "q", &consul},
 		"GET /v1/query/q/explain":              {read, 0, "/v1/query/*/explain", "q", &consul},

@@ -23,31 +23,49 @@ type reader struct {
 
 // next recurses no deeper than the encoder did.
 func (r *reader) next() uint64 {
+	from := r.rest
+	switch kind, n := r.head(); kind {
+	case table:
+		return r.entries(n)
+	case array:
+		return r.elements(n)
+	default:
+		return maphash.Bytes(seed, from[:len(from)-len(r.rest)])
+	}
+}
+
+const (
+	scalar = iota
+	array
+	table
+)
+
+// head takes a container's header, or the whole of any other value.
+func (r *reader) head() (kind, items int) {
 	const (
 		fixMap, fixArray = 0x80, 0x90
 		array16, array32 = 0xdc, 0xdd
 		map16, map32     = 0xde, 0xdf
 	)
 	if len(r.rest) == 0 {
-		return 0
+		return scalar, 0
 	}
 	switch first := r.rest[0]; {
 	case first&0xf0 == fixMap:
-		return r.entries(r.count(0))
+		return table, r.count(0)
 	case first == map16, first == map32:
-		return r.entries(r.count(2 << (first - map16)))
+		return table, r.count(2 << (first - map16))
 	case first&0xf0 == fixArray:
-		return r.elements(r.count(0))
+		return array, r.count(0)
 	case first == array16, first == array32:
-		return r.elements(r.count(2 << (first - array16)))
+		return array, r.count(2 << (first - array16))
 	}
 	size := len(r.rest) // if it cannot be read, all the rest counts as it is
 	if item, ok, _ := r.scanner.Scan(r.rest, size); ok {
 		size = item.Len()
 	}
-	sum := maphash.Bytes(seed, r.rest[:size])
 	r.rest = r.rest[size:]
-	return sum
+	return scalar, 0
 }
 
 // count takes a container's header, whose length follows in width bytes or else is in the first.

@@ -1,6 +1,7 @@
 package digest_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"testing"
 
@@ -44,4 +45,10 @@ func TestEveryOtherDifferenceCounts(t *testing.T) {
 		seen[sum] = nil
 		assert.Equal(t, sum, of(t, value))
 	}
+}
+
+// Stores keep request IDs that are made from it.
+func TestLastingIsSHA256OfTheValueWithItsMapsSorted(t *testing.T) {
+	ab, ba := "\x91\x82\xa1a\x01\xa1b\x02", "\x91\x82\xa1b\x02\xa1a\x01"
+	assert.Equal(t, sha256.Sum256([]byte(ab)), digest.Lasting([]byte(ba)))
 }

@@ -5,13 +5,13 @@ import (
 	"fmt"
 
 	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/requestid"
 )
 
 const (
 	// MaxMetadataBytes bounds a call's metadata. Each entry counts its key, its value and entryCost.
 	MaxMetadataBytes = 8 << 10
 	entryCost        = 16
-	maxRequestID     = 64
 )
 
 // Envelope is the optional keys that only package client and package server exchange.
@@ -82,7 +82,7 @@ func (e *Envelope) cut(key, b []byte) (rest []byte, ok bool) {
 		e.Stamped = true
 	case "RequestID":
 		text, rest, ok = cutString(b)
-		e.RequestID, ok = string(text), ok && len(text) <= maxRequestID
+		e.RequestID, ok = string(text), ok && len(text) <= requestid.MaxLength
 	case "Codes":
 		text, rest, ok = cutString(b)
 		e.Codes = string(text)

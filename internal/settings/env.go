@@ -6,60 +6,55 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/punctual/punctual/credentials"
+	"github.com/punctual/punctual/internal/input"
 )
 
 const serversVar = "PUNCTUAL_SERVERS"
 
-// Env returns a variable without the space or the quotes around it. A file of variables
-// that no shell reads leaves its quotes in, and one saved on Windows a carriage return.
-func Env(name string) string {
-	value := strings.TrimSpace(os.Getenv(name))
-	for _, quote := range []string{`"`, `'`} {
-		if strings.Count(value, quote) == 2 && strings.HasPrefix(value, quote) && strings.HasSuffix(value, quote) {
-			return strings.TrimSpace(value[1 : len(value)-1])
-		}
-	}
-	return value
-}
+// ServersFromEnv returns the addresses in PUNCTUAL_SERVERS.
+func ServersFromEnv() []string { return input.List(input.Env(serversVar)) }
 
-// ServersFromEnv returns the addresses in PUNCTUAL_SERVERS, split at commas and spaces.
-func ServersFromEnv() []string {
-	return strings.FieldsFunc(Env(serversVar), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+// TokenIn returns the token in a variable, or nil if that is empty.
+func TokenIn(name string) (credentials.TokenSource, error) {
+	value := input.Env(name)
+	if value == "" {
+		return nil, nil
+	}
+	source := credentials.Token(value)
+	if _, err := source(context.Background()); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return source, nil
 }
 
 // ConsulToken returns the token in CONSUL_HTTP_TOKEN_FILE, or CONSUL_HTTP_TOKEN while that file
 // has always been empty. It returns nil if neither variable is set.
-func ConsulToken() credentials.TokenSource {
-	path, value := Env("CONSUL_HTTP_TOKEN_FILE"), Env("CONSUL_HTTP_TOKEN")
-	switch {
-	case path == "" && value == "":
-		return nil
-	case path == "":
-		return credentials.Token(value)
+func ConsulToken() (credentials.TokenSource, error) {
+	path := input.Env("CONSUL_HTTP_TOKEN_FILE")
+	value, err := TokenIn("CONSUL_HTTP_TOKEN")
+	if path == "" || err != nil {
+		return value, err
 	}
 	file := credentials.TokenFile(path)
 	return func(ctx context.Context) (credentials.Secret, error) {
 		token, err := file(ctx)
-		if value != "" && errors.Is(err, credentials.ErrNoToken) {
-			return credentials.Secret(value), nil
+		if value != nil && errors.Is(err, credentials.ErrNoToken) {
+			return value(ctx)
 		}
 		return token, err
-	}
+	}, nil
 }
 
 // TLSFiles reads the TLS variables that both products have, under prefix.
 func TLSFiles(prefix string) (credentials.TLS, error) {
 	files := credentials.TLS{
-		CAFile:     cmp.Or(Env(prefix+"_CACERT"), Env(prefix+"_CAPATH")),
-		CertFile:   Env(prefix + "_CLIENT_CERT"),
-		KeyFile:    Env(prefix + "_CLIENT_KEY"),
-		ServerName: Env(prefix + "_TLS_SERVER_NAME"),
+		CAFile:     cmp.Or(input.Env(prefix+"_CACERT"), input.Env(prefix+"_CAPATH")),
+		CertFile:   input.Env(prefix + "_CLIENT_CERT"),
+		KeyFile:    input.Env(prefix + "_CLIENT_KEY"),
+		ServerName: input.Env(prefix + "_TLS_SERVER_NAME"),
 	}
 	if host, _, err := net.SplitHostPort(files.ServerName); err == nil { // Consul takes an address
 		files.ServerName = host
@@ -79,14 +74,16 @@ func TLSFromEnv(prefix, addrVar string) (credentials.TLS, error) {
 		return files, err
 	}
 	var sign string
-	switch ssl, _ := strconv.ParseBool(Env(prefix + "_HTTP_SSL")); {
+	switch ssl, err := input.EnvBool(prefix+"_HTTP_SSL", false); {
+	case err != nil:
+		return credentials.TLS{}, err
 	case files.CertFile != "":
 		sign = prefix + "_CLIENT_CERT"
 	case files.ServerName != "":
 		sign = prefix + "_TLS_SERVER_NAME"
 	case ssl:
 		sign = prefix + "_HTTP_SSL"
-	case strings.HasPrefix(strings.ToLower(Env(addrVar)), "https://"):
+	case strings.HasPrefix(strings.ToLower(input.Env(addrVar)), "https://"):
 		sign = addrVar
 	default:
 		return files, nil

@@ -24,8 +24,9 @@ func TestOnlyAnEmptyTokenFileGivesWayToTheVariable(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "token")
 	t.Setenv("CONSUL_HTTP_TOKEN_FILE", path)
 	t.Setenv("CONSUL_HTTP_TOKEN", "from-variable")
-	source := ConsulToken()
-	_, err := source(t.Context())
+	source, err := ConsulToken()
+	require.NoError(t, err)
+	_, err = source(t.Context())
 	require.ErrorIs(t, err, os.ErrNotExist)
 
 	for _, step := range [][2]string{{"", "from-variable"}, {" \r\n", "from-variable"}, {"from-file\n", "from-file"}, {"", "from-file"}} {
@@ -36,6 +37,18 @@ func TestOnlyAnEmptyTokenFileGivesWayToTheVariable(t *testing.T) {
 	}
 
 	t.Setenv("CONSUL_HTTP_TOKEN", "")
-	_, err = ConsulToken()(t.Context())
+	source, err = ConsulToken()
+	require.NoError(t, err)
+	_, err = source(t.Context())
 	assert.ErrorIs(t, err, credentials.ErrNoToken, "with no token, lists would come back empty")
+}
+
+func TestAVariableThatCannotBeMeantIsNamed(t *testing.T) {
+	t.Setenv("X_HTTP_SSL", "yes")
+	_, err := TLSFromEnv("X", "X_ADDR")
+	require.EqualError(t, err, `X_HTTP_SSL is "yes"; write true or false`)
+
+	t.Setenv("X_TOKEN", "“s3cret”")
+	_, err = TokenIn("X_TOKEN")
+	assert.EqualError(t, err, "X_TOKEN: the token has curly quotes; type it without them")
 }

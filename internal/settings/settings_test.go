@@ -116,17 +116,10 @@ func TestAnySignOfTLSWithoutACAIsAnError(t *testing.T) {
 	assert.Zero(t, files)
 }
 
-func TestEnvDropsTheQuotesAroundAValue(t *testing.T) {
-	for value, want := range map[string]string{`"a"` + "\r": "a", `' a '`: "a", `"`: `"`, `"a`: `"a`, `"a","b"`: `"a","b"`} {
-		t.Setenv("X", value)
-		assert.Equal(t, want, Env("X"))
-	}
-}
-
 func TestServersAsTypedAreAcceptedOrQuoted(t *testing.T) {
 	for value, wantErr := range map[string]string{
 		`"127.0.0.1:1, LocalHost"`: "", "[::1] [127.0.0.1]:1": "",
-		"[127.0.0.1:1, 127.0.0.2:1]": `"[127.0.0.1:1"`, `"a","b"`: `"\"a\""`, "127.0.0.1:1/": "the port", "HTTP://127.0.0.1:1": "URL",
+		"[127.0.0.1:1, 127.0.0.2:1]": `"[127.0.0.1:1"`, `"a","b"`: "", "127.0.0.1:1/": "", "HTTP://127.0.0.1:1": "URL",
 	} {
 		t.Setenv("PUNCTUAL_SERVERS", value)
 		c, err := client.New(client.Config{Servers: ServersFromEnv()})

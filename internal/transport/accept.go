@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -37,6 +38,7 @@ type callee struct {
 	maxStreams int
 	unaccepted int
 	tls        *tls.ConnectionState // set once; nil on plain TCP
+	ownClient  atomic.Bool          // its first ping was that of package client
 }
 
 // Accept reads a client's opening bytes. It closes raw on failure, or if ctx ends first.

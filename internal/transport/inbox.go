@@ -169,6 +169,9 @@ func (in *inbox) route(f frame) (keep bool, err error) {
 }
 
 func (in *inbox) answerPing(id uint32) {
+	if callee := in.conn.callee; callee != nil && in.pingsAnswered == 0 && id == firstPing.length {
+		callee.ownClient.Store(true) // yamux numbers its pings from 0
+	}
 	if second := in.conn.Age().Truncate(time.Second); second != in.pingSecond {
 		in.pingSecond, in.pingsAnswered = second, 0
 	}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -17,6 +18,15 @@ const stallTimeout = 30 * time.Second
 
 // Context ends when either end closes a server's stream, or its connection ends.
 func (s *Stream) Context() context.Context { return s.ctx }
+
+// Wanted ends when nobody will read the stream's reply. Package client closes a stream only to abandon it.
+// Another client may close its half, and still read.
+func (s *Stream) Wanted() context.Context {
+	if s.conn.callee.ownClient.Load() {
+		return s.ctx
+	}
+	return s.conn.Context()
+}
 
 // ReadType returns the stream's first byte, in a dialect that has one.
 func (s *Stream) ReadType() (byte, error) {
@@ -89,6 +99,9 @@ func (s *Stream) WriteUncopied(p []byte) (taken bool, err error) {
 
 func (s *Stream) writeAll(p []byte, owner *Stream) (err error) {
 	for {
+		if owner != nil && s.Wanted().Err() != nil {
+			return cmp.Or(s.conn.Err(), route.ErrStreamEnded)
+		}
 		if p, err = s.write(p, false, owner); err != nil || len(p) == 0 {
 			return err
 		}

@@ -18,6 +18,8 @@ const (
 	driftShare = 100
 	// stampLife is how long a stamp is preferred to later ones that were more delayed.
 	stampLife = 10 * time.Second
+	// lossShare is the inverse of how much of a write's time an old stamp may cost it.
+	lossShare = 50
 )
 
 // serverClock is what a client knows of its server's clock: the time that it has certainly reached.
@@ -86,6 +88,21 @@ func (c *Conn) AwaitFirstReply(ctx context.Context, until time.Time) error {
 		return route.ErrOverdue
 	}
 	return err
+}
+
+// RefreshStamp asks for a new stamp, if the allowance for drift since the last would take much of the
+// time until deadline, and more than the asking does. It waits no longer than that allowance.
+func (c *Conn) RefreshStamp(ctx context.Context, deadline time.Time) {
+	k := &c.caller.clock
+	k.mu.Lock()
+	expires, loss := k.stamp != 0, time.Since(k.arrived)/driftShare
+	k.mu.Unlock()
+	remaining := time.Until(deadline)
+	if expires && loss > remaining/lossShare && loss > 2*c.RoundTrip() {
+		ctx, cancel := context.WithTimeout(ctx, min(loss, remaining))
+		defer cancel()
+		_, _ = ask[struct{}](ctx, c, "Status.Ping", "") // any answer has a stamp, and without one the old stamp is still safe
+	}
 }
 
 // Expiry returns the stamp that the server's clock passes no later than deadline, or 0 if

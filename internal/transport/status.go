@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/rpc"
@@ -31,7 +33,7 @@ func (c *Conn) Peers(ctx context.Context) ([]route.Address, error) {
 	}
 	var addrs []route.Address
 	for _, peer := range peers[:min(len(peers), route.MaxServers)] {
-		if addr, err := parseAddress(peer, c.spec); err == nil {
+		if addr, err := input.RPCServer(peer, c.spec); err == nil {
 			addrs = append(addrs, addr)
 		}
 	}
@@ -69,7 +71,7 @@ func ask[Reply any](ctx context.Context, c *Conn, method, region string) (answer
 	}
 	c.NoteRoundTrip(time.Since(sent))
 	if reply.Failure != "" {
-		return answer, &rpc.ServerError{Message: reply.Failure, Class: c.spec.Classify(reply.Failure).Class}
+		return answer, &rpc.ServerError{Message: dialect.Unmarked(reply.Failure), Class: c.spec.Classify(reply.Failure).Class}
 	}
 	err = codec.Decode(reply.Body, &answer)
 	return answer, err

@@ -16,6 +16,7 @@ import (
 	"github.com/punctual/punctual/credentials"
 	"github.com/punctual/punctual/httpapi"
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/settings"
 	"github.com/punctual/punctual/internal/text"
 	"github.com/punctual/punctual/nomad"
@@ -54,9 +55,10 @@ func productsFromEnv(ctx context.Context) products {
 		Product: settings.Product{Dialect: rpc.Nomad, Domain: "nomad", RegionTerm: "region", MutualOnly: true},
 		prefix:  "NOMAD", addrVar: "NOMAD_ADDR", regionVar: "NOMAD_REGION", tokenVar: "NOMAD_TOKEN",
 		regionParam: "region", regionsPath: "/v1/regions", listPath: "/v1/namespaces",
-		item: cmp.Or(settings.Env("NOMAD_NAMESPACE"), nomad.DefaultNamespace), itemKind: "namespace",
-		region: settings.Env("NOMAD_REGION"), token: settings.Env("NOMAD_TOKEN"),
+		item: cmp.Or(input.Env("NOMAD_NAMESPACE"), nomad.DefaultNamespace), itemKind: "namespace",
+		region: input.Env("NOMAD_REGION"), token: input.Env("NOMAD_TOKEN"),
 	}
+	_, n.tokenErr = settings.TokenIn(n.tokenVar)
 	nomadConfig, err := nomad.ConfigFromEnv()
 	n.load(nomadConfig.TLS, err, httpapi.NomadTLS)
 
@@ -65,9 +67,10 @@ func productsFromEnv(ctx context.Context) products {
 		prefix:  "CONSUL", addrVar: "CONSUL_HTTP_ADDR", regionVar: "CONSUL_DATACENTER", tokenVar: "CONSUL_HTTP_TOKEN",
 		regionParam: "dc", regionsPath: "/v1/catalog/datacenters", listPath: "/v1/catalog/service/consul",
 		item: "consul", itemKind: "service",
-		region: strings.ToLower(settings.Env("CONSUL_DATACENTER")), token: settings.Env("CONSUL_HTTP_TOKEN"),
+		region: strings.ToLower(input.Env("CONSUL_DATACENTER")), token: input.Env("CONSUL_HTTP_TOKEN"),
 	}
-	if path := settings.Env("CONSUL_HTTP_TOKEN_FILE"); path != "" {
+	_, c.tokenErr = settings.TokenIn(c.tokenVar)
+	if path := input.Env("CONSUL_HTTP_TOKEN_FILE"); path != "" {
 		token, err := credentials.TokenFile(path)(ctx)
 		if c.token == "" || !errors.Is(err, credentials.ErrNoToken) { // an empty file gives way to the variable
 			c.tokenVar, c.token, c.tokenErr = "CONSUL_HTTP_TOKEN_FILE", string(token), err
@@ -90,9 +93,15 @@ func (p *product) load(files credentials.TLS, envErr error, httpTLS func() (func
 		p.http.problem = &Problem{stepTLS, err.Error(), fixFiles}
 	}
 
+	_, sslErr := input.EnvBool(p.prefix+"_HTTP_SSL", false)
+	if sslErr != nil {
+		p.http.problem = &Problem{stepProtocol, sslErr.Error(), "change that variable"}
+	}
+	_, tlsErr := settings.TLSFromEnv(p.prefix, p.addrVar)
+
 	config, err := p.ClientConfig(client.Config{Servers: []string{"unused"}}, p.region, nil, files)
 	switch _, filesErr := files.Client(); {
-	case envErr != nil && p.tlsVar == "":
+	case envErr != nil && (tlsErr == nil || sslErr != nil):
 		p.rpc.problem = &Problem{stepProtocol, envErr.Error(), "change that variable"}
 	case envErr != nil:
 		p.rpc.problem = &Problem{stepTLS, envErr.Error(), fixFiles}
@@ -112,11 +121,11 @@ func (p *product) findTLSVar() string {
 		return ""
 	}
 	for _, suffix := range []string{"_CACERT", "_CAPATH", "_CLIENT_CERT", "_CLIENT_KEY", "_TLS_SERVER_NAME"} {
-		if settings.Env(p.prefix+suffix) != "" {
+		if input.Env(p.prefix+suffix) != "" {
 			return p.prefix + suffix
 		}
 	}
-	if ssl, _ := strconv.ParseBool(settings.Env(p.prefix + "_HTTP_SSL")); ssl {
+	if ssl, _ := input.EnvBool(p.prefix+"_HTTP_SSL", false); ssl {
 		return p.prefix + "_HTTP_SSL"
 	}
 	return p.addrVar
@@ -136,7 +145,7 @@ func (all products) likeliestFirst(named, port string) products {
 // printable masks every token, escapes s and bounds its length. The cut comes last, as it could split a token.
 func (all products) printable(s string) string {
 	const longest = 500
-	tokens := []string{settings.Env("CONSUL_HTTP_TOKEN")} // also if a file overrides it
+	tokens := []string{input.Env("CONSUL_HTTP_TOKEN")} // also if a file overrides it
 	for _, p := range all {
 		tokens = append(tokens, p.token, strings.Trim(strconv.Quote(p.token), `"`), url.QueryEscape(p.token))
 	}

@@ -1,17 +1,13 @@
 package doctor
 
 import (
-	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 
-	"github.com/punctual/punctual/httpapi"
+	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/route"
-	"github.com/punctual/punctual/internal/transport"
 )
 
 // target is one entry of Config.Servers.
@@ -46,10 +42,9 @@ func parseTargets(config Config, all products) ([]*target, error) {
 	}
 	var targets []*target
 	for i, text := range config.Servers {
-		t, err := parseTarget(strings.TrimSpace(text), all.likeliestFirst(config.Product, "")[0])
+		t, err := parseTarget(input.Clean(text), all.likeliestFirst(config.Product, "")[0])
 		if err != nil {
-			_, why, _ := strings.Cut(err.Error(), "[0]: ") // the library names the place in its list of one
-			return nil, fmt.Errorf("server %d in the list: %s", i+1, cmp.Or(why, err.Error()))
+			return nil, fmt.Errorf("server %d in the list: %w", i+1, err)
 		}
 		t.products = all.likeliestFirst(config.Product, t.Port)
 		if !slices.ContainsFunc(targets, func(other *target) bool { return other.text == t.text }) {
@@ -64,29 +59,14 @@ func parseTargets(config Config, all products) ([]*target, error) {
 
 // parseTarget accepts what package client or httpapi does. An RPC address with no port gets that of p.
 func parseTarget(text string, p *product) (*target, error) {
-	scheme, path, isURL := strings.Cut(text, "://")
-	if !isURL {
-		addrs, err := transport.ParseAddresses("", []string{text}, p.spec)
-		if err != nil {
-			return nil, err
-		}
-		return &target{Address: addrs[0], text: addrs[0].String()}, nil
+	if !input.HasScheme(text) {
+		addr, err := input.RPCServer(text, p.spec)
+		return &target{Address: addr, text: addr.String()}, err
 	}
-
-	noVariables := func() (*tls.Config, error) { return new(tls.Config), nil } // their faults have a step of their own
-	check, err := httpapi.New(httpapi.Config{Servers: []string{text}, TLS: noVariables})
-	if err != nil {
-		return nil, err
+	api, err := input.HTTPServer(text)
+	t := &target{Address: api.Address, text: text, url: api.URL("", "")}
+	if !api.IsSocket() {
+		t.text = t.url.String()
 	}
-	defer check.Close()
-	if strings.EqualFold(scheme, "unix") {
-		return &target{Address: route.Address{Host: path}, text: text, url: &url.URL{Scheme: "http", Host: "localhost"}}, nil
-	}
-	u, err := url.Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	u.Path = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/v1"), "/ui")
-	addr, err := route.NewAddress(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
-	return &target{Address: addr, text: u.String(), url: u}, err
+	return t, err
 }

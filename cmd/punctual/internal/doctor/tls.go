@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/punctual/punctual/internal/settings"
+	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/socket"
 	"github.com/punctual/punctual/rpc"
 )
@@ -144,7 +144,7 @@ func untrustedServer(found *probe, err error) *Problem {
 			fmt.Sprintf("point %s_CACERT at that CA's certificate, if it is your cluster's", p.prefix)}
 	case isWrongName:
 		setting := p.prefix + "_TLS_SERVER_NAME to one of its names"
-		if region := regionOfServer(leaf, p); region != "" && found.protocol == protocolRPC && settings.Env(p.prefix+"_TLS_SERVER_NAME") == "" {
+		if region := regionOfServer(leaf, p); region != "" && found.protocol == protocolRPC && input.Env(p.prefix+"_TLS_SERVER_NAME") == "" {
 			setting = fmt.Sprintf("%s to %s, or %s", p.regionVar, region, setting)
 		}
 		return &Problem{stepTLS, fmt.Sprintf("the server's certificate is not for %s; it names %s", wrongName.Host, namesIn(leaf)),

@@ -87,6 +87,8 @@ func (c *checkup) checkLeader(ctx context.Context, s server) *Problem {
 
 func (c *checkup) mayNotSendToken(found *probe) *Problem {
 	switch p := found.product; {
+	case p.tokenErr != nil && !strings.HasSuffix(p.tokenVar, "_FILE"):
+		return &Problem{stepToken, p.tokenErr.Error(), "set " + p.tokenVar + " to the token alone"}
 	case p.tokenErr != nil:
 		return &Problem{stepToken, p.tokenErr.Error(), "point " + p.tokenVar + " at a file that holds only the token"}
 	case strings.ContainsFunc(p.token, func(r rune) bool { return r <= ' ' || r > '~' }):

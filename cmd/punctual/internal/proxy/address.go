@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/punctual/punctual/internal/input"
 )
 
 // ErrNotLoopback is the error for an address that other machines may be able to reach.
@@ -17,13 +19,13 @@ type Address struct{ host, port, file string }
 
 // ParseAddress reads host:port, http://host:port or unix:///path. It does no I/O.
 func ParseAddress(text string, allowRemote bool) (Address, error) {
-	if file, ok := strings.CutPrefix(text, "unix://"); ok {
+	if file, ok := input.SocketFile(input.Clean(text)); ok {
 		if file == "" || file[0] == '@' { // a name with @ has no file, and so no permissions
 			return Address{}, errors.New("unix:// must be followed by the path of a file")
 		}
 		return Address{file: file}, nil
 	}
-	if strings.HasPrefix(text, "https://") {
+	if text = input.Word(text); strings.HasPrefix(text, "https://") {
 		return Address{}, errors.New("the proxy serves plain HTTP only")
 	}
 	host, port, err := net.SplitHostPort(strings.TrimSuffix(strings.TrimPrefix(text, "http://"), "/"))
@@ -55,13 +57,13 @@ func (a Address) Listen() (net.Listener, error) {
 }
 
 // isServer reports whether s is plainly this address, so that each request would come back to the proxy.
-func (a Address) isServer(s server) bool {
+func (a Address) isServer(s input.API) bool {
 	if a.file != "" {
-		return s.file != "" && filepath.Clean(s.file) == filepath.Clean(a.file)
+		return s.IsSocket() && filepath.Clean(s.Host) == filepath.Clean(a.file)
 	}
 	everywhere := a.host == "" || net.ParseIP(a.host).IsUnspecified()
-	host := withoutLocalhost(s.url.Hostname())
-	return s.file == "" && portOf(s.url) == a.port && (strings.EqualFold(host, a.host) || everywhere && isLoopback(host))
+	host := withoutLocalhost(s.Host)
+	return s.Port == a.port && (host == a.host || everywhere && isLoopback(host))
 }
 
 // withoutLocalhost does not leave that name to the resolver, which could give any address for it.

@@ -58,7 +58,7 @@ func isWrite(r *http.Request) bool {
 // rewrite takes only the path and the query from the client's URL. It names the
 // first server, which thus answers for the paths that belong to one agent.
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
-	first, in := p.servers[0].url, r.In.URL
+	first, in := p.servers[0].URL("", ""), r.In.URL
 	// The query is the client's own: httputil drops a parameter that it cannot parse, which may be a write's condition.
 	r.Out.URL = &url.URL{Scheme: first.Scheme, Host: first.Host, Path: in.Path, RawPath: in.RawPath, RawQuery: in.RawQuery}
 	r.Out.Host = ""

@@ -13,6 +13,7 @@ import (
 
 	"github.com/punctual/punctual/httpapi"
 	"github.com/punctual/punctual/internal/budget"
+	"github.com/punctual/punctual/internal/input"
 )
 
 const (
@@ -44,7 +45,7 @@ type Config struct {
 type Proxy struct {
 	listen    Address
 	hosts     []string
-	servers   []server
+	servers   []input.API
 	transport *httpapi.Transport
 	replies   *budget.Budget
 	logger    *slog.Logger
@@ -65,15 +66,12 @@ func New(config Config) (*Proxy, error) {
 		listen: config.Listen, hosts: config.Hosts, transport: transport, replies: budget.New(replyBytes),
 		logger: config.Logger, errorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
 	}
-	for i, text := range config.Upstream.Servers {
-		s, err := parseServer(text, config.SocketTLS)
-		if err == nil && p.listen.isServer(s) {
-			err = errors.New("this is the proxy's own address")
+	p.servers, _ = input.HTTPServers("", config.Upstream.Servers, false) // httpapi has accepted them
+	for i, s := range p.servers {
+		if p.listen.isServer(s) {
+			return nil, fmt.Errorf("httpapi.Config.Servers[%d]: this is the proxy's own address", i)
 		}
-		if err != nil {
-			return nil, fmt.Errorf("httpapi.Config.Servers[%d]: %w", i, err)
-		}
-		p.servers = append(p.servers, s)
+		p.servers[i].Secure = s.Secure || s.IsSocket() && config.SocketTLS
 	}
 	return p, nil
 }

@@ -1,4 +1,4 @@
-package transport
+package input
 
 import (
 	"errors"
@@ -11,37 +11,36 @@ import (
 	"github.com/punctual/punctual/internal/route"
 )
 
-// ParseAddresses gives each server one spelling, and drops duplicates. Its errors call the list by the given name.
-func ParseAddresses(name string, texts []string, spec *dialect.Spec) ([]route.Address, error) {
-	if len(texts) == 0 {
-		return nil, fmt.Errorf("%s is empty: give at least one server's RPC address, such as 10.0.0.1:%s", name, spec.Port)
-	}
+// RPCServers gives each server one spelling, and drops duplicates. Its errors call the list by the given name.
+func RPCServers(name string, texts []string, spec *dialect.Spec) ([]route.Address, error) {
 	var addrs []route.Address
 	for i, text := range texts {
-		addr, err := parseAddress(text, spec)
-		if err != nil {
-			return nil, fmt.Errorf("%s[%d]: %w", name, i, err)
+		for _, item := range List(text) {
+			addr, err := RPCServer(item, spec)
+			if err != nil {
+				return nil, fmt.Errorf("%s[%d]: %w", name, i, err)
+			}
+			if !slices.Contains(addrs, addr) {
+				addrs = append(addrs, addr)
+			}
 		}
-		if !slices.Contains(addrs, addr) {
-			addrs = append(addrs, addr)
-		}
+	}
+	if len(addrs) == 0 {
+		return nil, fmt.Errorf("%s is empty: give at least one server's RPC address, such as 10.0.0.1:%s", name, spec.Port)
 	}
 	return addrs, nil
 }
 
-func parseAddress(text string, spec *dialect.Spec) (route.Address, error) {
-	text = strings.TrimSpace(text)
+// RPCServer reads a host, with or without a port.
+func RPCServer(text string, spec *dialect.Spec) (route.Address, error) {
 	switch {
-	case text == "":
-		return route.Address{}, errors.New("the address is empty")
 	case strings.Contains(text, "://"): // not quoted, since a URL can hold a password
 		return route.Address{}, fmt.Errorf("this is a URL; give host:port with the RPC port (%s by default), not the HTTP port (%s)", spec.Port, spec.HTTPPort)
 	case strings.Contains(text, "@"):
 		return route.Address{}, errors.New("an address has no user name; give host:port")
-	case strings.Contains(text, ","):
-		return route.Address{}, fmt.Errorf("%q is a list; give each address on its own", text)
 	}
 
+	text = strings.TrimRight(text, "/")
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
 		host, port = text, spec.Port

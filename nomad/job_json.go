@@ -28,8 +28,8 @@ type jobJSON struct {
 }
 
 type groupJSON struct {
-	Affinities, Constraints, Consul, Disconnect, EphemeralDisk, MaxClientDisconnect, Migrate, Networks, PreventRescheduleOnLost,
-	ReschedulePolicy, RestartPolicy, Scaling, Services, ShutdownDelay, Spreads, StopAfterClientDisconnect, Volumes dropped `json:",omitzero"`
+	Affinities, Constraints, Consul, Disconnect, EphemeralDisk, MaxClientDisconnect, MaxRunDuration, Migrate, Networks,
+	PreventRescheduleOnLost, ReschedulePolicy, RestartPolicy, Scaling, Services, ShutdownDelay, Spreads, StopAfterClientDisconnect, Volumes dropped `json:",omitzero"`
 }
 
 type taskJSON struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/punctual/punctual/client"
@@ -45,14 +47,13 @@ func TestAPollAcrossAKillIsOneCallWithItsAttemptsBeneath(t *testing.T) {
 		assert.Equal(t, outer.SpanContext(), calls[0].Parent())
 		assert.Equal(t, codes.Unset, calls[0].Status().Code)
 		require.GreaterOrEqual(t, len(attempts), 2)
-		failed := 0
+		lost := slices.IndexFunc(attempts, func(a sdktrace.ReadOnlySpan) bool {
+			return slices.Contains(a.Attributes(), attribute.String("error.type", "connection_lost"))
+		})
+		assert.Equal(t, codes.Error, attempts[lost].Status().Code)
 		for _, attempt := range attempts {
 			assert.Equal(t, calls[0].SpanContext(), attempt.Parent())
-			if attempt.Status().Code == codes.Error {
-				failed++
-			}
 		}
-		assert.Equal(t, 1, failed)
 		assert.Len(t, m.spans.Started(), len(m.spans.Ended())+1, "only outer is still open")
 
 		assert.Equal(t, 1.0, m.value("punctual_client_retries_total", `punctual_reason="connection_lost"`))
@@ -206,6 +207,7 @@ func TestHTTPLabelsAreBoundedAndHoldNoKeyOrToken(t *testing.T) {
 	require.GreaterOrEqual(t, len(attempts), 2)
 	assert.Equal(t, m.named("GET /v1/kv")[0].SpanContext(), attempts[1].Parent())
 	assert.Equal(t, 300.0, m.value("http_client_request_duration_seconds_count", `url_template="/v1/job/*/summary"`))
-	assert.Equal(t, 3, strings.Count(m.scrape(), "http_client_request_duration_seconds_count{"), "unknown paths share one")
+	assert.Equal(t, 2, strings.Count(m.scrape(), "http_client_request_duration_seconds_count{"), "an unknown path may block, so it has no latency")
+	assert.Len(t, m.named("GET /"), 300)
 	assert.NotContains(t, m.recorded(), secret)
 }

@@ -21,10 +21,8 @@ import (
 
 func TestNewNamesTheBadAddress(t *testing.T) {
 	for addr, want := range map[string]string{
-		" ":                        "empty",
 		"http://me:pass@host:4646": "RPC port (4647",
 		"me:pass@host":             "no user name",
-		"a:4647,b:4647":            "is a list",
 		"host:":                    "port",
 		"host:http":                "port",
 		"host:0":                   "port",

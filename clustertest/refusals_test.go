@@ -38,7 +38,7 @@ func TestALongRefusalIsSentAsARealServerSendsIt(t *testing.T) {
 		"a table":   {onTable, false, "", rpc.NotApplied},
 		"forwarded": {onTable, true, "rpc error: ", rpc.NotApplied},
 		"but not from a plain handler": {
-			func(c *clustertest.Cluster) { withoutTable(c, errors.New(text)) }, false, "[conflict] ", rpc.Unknown,
+			func(c *clustertest.Cluster) { withoutTable(c, errors.New(text)) }, false, "", rpc.Unknown,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

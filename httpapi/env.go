@@ -3,9 +3,11 @@ package httpapi
 import (
 	"crypto/tls"
 	"fmt"
+	"net/url"
 
 	"github.com/punctual/punctual/credentials"
 	"github.com/punctual/punctual/internal/input"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/internal/settings"
 )
 
@@ -75,8 +77,15 @@ func (v variables) endpoint() endpoint {
 	if !input.HasScheme(text) { // as Consul allows
 		text = "https://" + text
 	}
-	api, _ := input.HTTPServer(text) // the official client will say what is wrong with it
-	return endpoint{API: api}
+	if path, ok := input.SocketFile(text); ok {
+		return endpoint{API: input.API{Address: route.Address{Host: path}}}
+	}
+	u, err := url.Parse(text)
+	if err != nil {
+		return endpoint{}
+	}
+	e, _ := endpointOf(u) // the official client will say what is wrong with it
+	return e
 }
 
 // tlsSource trusts the system's authorities if files names none, which package credentials never does.

@@ -152,7 +152,7 @@ func TestNewNamesTheBadField(t *testing.T) {
 		"http://10.0.0.1:port":        "not a URL",
 		"http://me:made-up@10.0.0.1":  "no user name",
 		"http://host/?token=made-up":  "no query",
-		"http://one:1,http://two:1":   "this is a list",
+		"http://one/ http://two:1":    "this is a list",
 		"https://10.0.0.2:4646":       "http and https are mixed",
 		"http://10.0.0.9:4646/prefix": "listed already",
 	} {

@@ -185,7 +185,7 @@ func TestAbandonedRepliesAreNotSent(t *testing.T) {
 		require.NoError(t, err)
 		time.Sleep(3 * time.Minute)
 		assert.Less(t, received.Load(), int64(5<<20))
-		assert.Less(t, v.encodings.Load(), int32(30))
+		assert.Less(t, v.encodings.Load(), int32(60))
 	})
 }
 

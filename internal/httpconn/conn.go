@@ -65,7 +65,7 @@ type Protocol struct {
 
 // Speak takes raw over. When it returns, any tunnel is open, so that the next byte written belongs to a request.
 func Speak(ctx context.Context, raw net.Conn, p Protocol) (*Conn, error) {
-	c := &Conn{socket: &watchedSocket{Conn: raw, noteRead: p.NoteRead, opened: time.Now()}}
+	c := &Conn{socket: &watchedSocket{closed: make(chan struct{}), Conn: raw, noteRead: p.NoteRead, opened: time.Now()}}
 	if err := c.start(ctx, p); err != nil {
 		c.socket.shut(false)
 		return nil, err

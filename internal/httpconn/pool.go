@@ -2,6 +2,7 @@ package httpconn
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -203,11 +204,27 @@ func (p *Pool) Close(reset bool) {
 // Wait returns when the dials of a closed pool have ended.
 func (p *Pool) Wait() { p.dials.Wait() }
 
-// HasOpenConn reports whether any connection may still work.
+// closeLag is how long after a dead server has refused a dial the close of its connections may be read.
+const closeLag = 5 * time.Millisecond
+
+// HasOpenConn is for when a dial has failed. It reports whether any connection may still work.
 func (p *Pool) HasOpenConn() bool {
 	p.server.mu.Lock()
-	defer p.server.mu.Unlock()
-	return p.hasOpenConn()
+	conns := slices.Collect(maps.Keys(p.conns))
+	p.server.mu.Unlock()
+	lag := time.NewTimer(closeLag)
+	defer lag.Stop()
+	for _, c := range conns {
+		if !c.IsOpen() {
+			continue
+		}
+		select {
+		case <-c.socket.closed:
+		case <-lag.C:
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Pool) hasOpenConn() bool {

@@ -13,6 +13,7 @@ type watchedSocket struct {
 	net.Conn
 	noteRead func(n int)
 
+	closed chan struct{}
 	opened time.Time
 	readAt atomic.Int64 // since then
 	// writes is the count of writes times two, plus one once the socket is closed. So none begins after the close.
@@ -48,6 +49,7 @@ func (s *watchedSocket) Close() error {
 // shut discards the unsent bytes of a write in any case (rule 10).
 func (s *watchedSocket) shut(reset bool) {
 	if s.writes.Or(1)%2 == 0 {
+		close(s.closed)
 		socket.Close(s.Conn, reset || s.unanswered.Load() > 0)
 	}
 }

@@ -28,7 +28,7 @@ func TestAListAsTypedEqualsTheCleanOne(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, cleanHTTP, 2)
 
-	for _, typed := range [][]string{{" a:1 ", "b:2\r\n"}, {"a:1", "b:2", ""}, {"a:1,b:2,"}, {"a:1 b:2"}, {"a:1/", "B:2/"}, {`"a:1", 'b:2'`}, {"a:1", "b:2", "A:01"}} {
+	for _, typed := range [][]string{{" a:1 ", "b:2\r\n"}, {"a:1", "b:2", ""}, {"a:1,b:2,"}, {"a:1/", "B:2/"}, {`"a:1", 'b:2'`}, {"a:1", "b:2", "A:01"}} {
 		overRPC, err := input.RPCServers("", typed, spec)
 		require.NoError(t, err, "%q", typed)
 		assert.Equal(t, cleanRPC, overRPC, "%q", typed)

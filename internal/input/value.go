@@ -41,14 +41,11 @@ func EnvBool(name string, unset bool) (bool, error) {
 	return value, nil
 }
 
-// List splits text at commas and spaces, and leaves out empty items. The path of a socket file may hold spaces.
+// List splits text at commas, and leaves out empty items.
 func List(text string) (items []string) {
 	for item := range strings.SplitSeq(Clean(text), ",") {
-		item = Clean(item)
-		if _, isSocket := SocketFile(item); isSocket {
+		if item = Clean(item); item != "" {
 			items = append(items, item)
-		} else {
-			items = append(items, strings.Fields(item)...)
 		}
 	}
 	return items

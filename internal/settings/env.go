@@ -14,8 +14,10 @@ import (
 
 const serversVar = "PUNCTUAL_SERVERS"
 
-// ServersFromEnv returns the addresses in PUNCTUAL_SERVERS.
-func ServersFromEnv() []string { return input.List(input.Env(serversVar)) }
+// ServersFromEnv returns the addresses in PUNCTUAL_SERVERS, split at commas and spaces.
+func ServersFromEnv() []string {
+	return input.List(strings.Join(strings.Fields(input.Env(serversVar)), ","))
+}
 
 // TokenIn returns the token in a variable, or nil if that is empty.
 func TokenIn(name string) (credentials.TokenSource, error) {

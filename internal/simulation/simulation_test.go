@@ -158,6 +158,9 @@ func testWritesAreHonest(t *testing.T, over transport) {
 	writes, outcomes := 0, map[string]int{}
 	simulate(t, over, flagSeeds(), newWriteSchedule, func(h *history, _ []verdict) {
 		for _, c := range h.calls {
+			if c.kind != write { // over HTTP, some have been made holders
+				continue
+			}
 			writes++
 			outcomes[fmt.Sprintf("%v, landed %d", rpc.OutcomeOf(c.err), len(c.applied))]++
 		}

@@ -29,19 +29,7 @@ func (f *Freshness) At() time.Time {
 func TrackFreshness(f *Freshness) WatchOption {
 	return func(o *watchOptions) {
 		if f != nil {
-			o.freshness = append(o.freshness, f)
+			o.Freshness = append(o.Freshness, &f.source)
 		}
 	}
-}
-
-// trackFreshness returns what the engine should keep up to date, or nil if nobody asked.
-func (o *watchOptions) trackFreshness() *engine.Freshness {
-	if o.freshness == nil {
-		return nil
-	}
-	source := new(engine.Freshness)
-	for _, f := range o.freshness {
-		f.source.Store(source)
-	}
-	return source
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"math/rand/v2"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/punctual/punctual/internal/digest"
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/transport"
+	"github.com/punctual/punctual/internal/watching"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -40,19 +40,14 @@ type Update[Reply any] struct {
 // The loop ends silently with the context. It ends after one last error if the
 // client is closed, or an argument is bad. It runs on the consumer's goroutine, and leaves nothing behind.
 func Watch[Req, Reply any](ctx context.Context, c *Client, method rpc.QueryMethod[Req, Reply], req Req, opts ...WatchOption) iter.Seq2[Update[Reply], error] {
-	var options watchOptions
-	for _, apply := range opts {
-		if apply != nil {
-			apply(&options)
-		}
-	}
+	options := watching.Apply(opts)
 	return func(yield func(Update[Reply], error) bool) {
-		if options.minInterval < 0 {
-			yield(Update[Reply]{}, badArgument(method.Name(), fmt.Errorf("MinInterval is negative (%v)", options.minInterval)))
+		if err := options.Check(); err != nil {
+			yield(Update[Reply]{}, badArgument(method.Name(), err))
 			return
 		}
-		w := &watch[Req, Reply]{client: c, method: method.Name(), options: &options, pace: newPace(options.minInterval)}
-		w.req, w.polls.Freshness = req, options.trackFreshness()
+		w := &watch[Req, Reply]{client: c, method: method.Name(), options: options, pace: watching.NewPace(options.MinInterval)}
+		w.req, w.polls.Freshness = req, options.TrackFreshness()
 		for goOn := true; goOn; {
 			goOn = w.next(ctx, yield)
 		}
@@ -65,8 +60,8 @@ type watch[Req, Reply any] struct {
 	polls   engine.Watch
 	client  *Client
 	method  string
-	options *watchOptions
-	pace    pace
+	options *watching.Options
+	pace    watching.Pace
 
 	hasState bool
 	upToDate bool   // the last thing yielded was an update
@@ -82,7 +77,7 @@ func (w *watch[Req, Reply]) next(ctx context.Context, yield func(Update[Reply], 
 		return false
 	}
 	w.exchange.payload = w
-	request.Stale = request.Stale && (w.hasState || !w.options.startFromLeader)
+	request.Stale = request.Stale && (w.hasState || !w.options.StartFromLeader)
 	index, err := w.polls.Next(ctx, w.client.engine, &request, &w.exchange)
 	if err != nil {
 		w.upToDate, w.reply = false, nil
@@ -91,12 +86,10 @@ func (w *watch[Req, Reply]) next(ctx context.Context, yield func(Update[Reply], 
 
 	update := Update[Reply]{Reply: w.takeReply(), Reset: index < request.Index}
 	any(&w.req).(query.Blocking).QueryOptions().MinQueryIndex = index
-	for _, confirm := range w.options.onConfirm {
-		confirm(time.Now())
-	}
-	isUpdate := !w.upToDate || w.latest != w.contents || update.Reset || index != request.Index && !w.options.onlyChanges
+	w.options.Confirm()
+	isUpdate := !w.upToDate || w.latest != w.contents || update.Reset || index != request.Index && !w.options.OnlyChanges
 	w.hasState, w.upToDate, w.contents = true, true, w.latest
-	resume := w.pace.next(time.Now(), isUpdate)
+	resume := w.pace.Next(time.Now(), isUpdate)
 	if isUpdate && !yield(update, nil) {
 		return false
 	}

@@ -1,22 +1,20 @@
 package client
 
-import "time"
+import (
+	"time"
+
+	"github.com/punctual/punctual/internal/watching"
+)
 
 // WatchOption adjusts a [Watch].
 type WatchOption func(*watchOptions)
 
-type watchOptions struct {
-	minInterval     time.Duration
-	onConfirm       []func(time.Time)
-	freshness       []*Freshness
-	onlyChanges     bool
-	startFromLeader bool
-}
+type watchOptions struct{ watching.Options }
 
 // MinInterval sets the least time between updates once a burst of three is spent.
 // A lone change is never delayed. The default, which 0 also gives, is 100 ms.
 func MinInterval(d time.Duration) WatchOption {
-	return func(o *watchOptions) { o.minInterval = d }
+	return func(o *watchOptions) { o.MinInterval = d }
 }
 
 // OnConfirm has f called, on the consumer's goroutine, each time a server confirms
@@ -26,7 +24,7 @@ func MinInterval(d time.Duration) WatchOption {
 func OnConfirm(f func(time.Time)) WatchOption {
 	return func(o *watchOptions) {
 		if f != nil {
-			o.onConfirm = append(o.onConfirm, f)
+			o.OnConfirm = append(o.OnConfirm, f)
 		}
 	}
 }
@@ -34,11 +32,11 @@ func OnConfirm(f func(time.Time)) WatchOption {
 // OnlyChanges leaves out an update whose contents equal those of the last, although the index
 // has moved. The first update, a Reset, and the first answer after an error are always yielded.
 func OnlyChanges() WatchOption {
-	return func(o *watchOptions) { o.onlyChanges = true }
+	return func(o *watchOptions) { o.OnlyChanges = true }
 }
 
 // StartFromLeader has a watch with AllowStale take its first state from the leader, so that it
 // cannot begin with an old one from a server that is catching up. Until there is a leader it yields errors.
 func StartFromLeader() WatchOption {
-	return func(o *watchOptions) { o.startFromLeader = true }
+	return func(o *watchOptions) { o.StartFromLeader = true }
 }

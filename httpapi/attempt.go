@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/punctual/punctual/internal/engine"
@@ -26,6 +27,8 @@ type attempt struct {
 	trip    *httpconn.Trip // that it has taken, unless it has joined another's flight
 	wokenBy *flight        // the poll that it follows as a fresh read
 	wakeAt  time.Time      // when one that has joined a poll reads for itself
+
+	counted *atomic.Int64 // the transport's count of polls that includes it, or nil
 
 	joined    bool
 	toldBegun bool
@@ -67,7 +70,12 @@ func (a *attempt) Send(_ context.Context, wait time.Duration, stale bool) (strin
 	case wait == 0 && !a.wakeAt.IsZero(): // its deadline has just come, and a poll's answer must not pass for a read's
 		a.harmless, err = true, route.ErrWoken
 	}
-	a.call.sent++
+	if a.call.sent++; err == nil && wait > 0 {
+		if a.counted = &a.call.transport.parked; a.joined {
+			a.counted = &a.call.transport.shared
+		}
+		a.counted.Add(1)
+	}
 	return region, err
 }
 
@@ -133,7 +141,8 @@ func (a *attempt) answer() answer {
 func (a *attempt) Take(context.Context) (engine.Reply, error) {
 	c, f := a.call, a.flight
 	c.answer, c.lastFailure = a.answer(), answer{}
-	c.failedDials, a.harmless = c.cluster.failedDials.Load(), true
+	a.harmless = true
+	c.failedDials.Store(c.cluster.failedDials.Load())
 	c.unanswered.Store(false)
 	if a.streaming = f.trip.Open; a.streaming {
 		c.stream = a
@@ -143,6 +152,9 @@ func (a *attempt) Take(context.Context) (engine.Reply, error) {
 		c.lastTurn = f.trip.Turn
 	}
 	reply := describeReply(c.request, &c.answer)
+	if reply.Meta.Index == c.request.Index && !reply.NamesNoLeader { // a poll that takes turns is never parked
+		c.freshness.NoteAnswer()
+	}
 	reply.Paced = a.joined || f.trip.IsTurn || a.wokenBy != nil
 	if poll := cmp.Or(a.wokenBy, f); c.request.OwnWait && poll.hasEnded() && poll.ownWait && reply.Meta.Index == c.request.Index {
 		short := time.Since(poll.trip.Start) < c.request.Wait // then it ends for all who share it
@@ -170,6 +182,10 @@ func (a *attempt) Diagnose(_ context.Context, err error, _ time.Time) (engine.Fi
 
 // Close judges the outcome only when the request has been given up, and nothing more of it can be written.
 func (a *attempt) Close() rpc.Outcome {
+	if a.counted != nil {
+		a.counted.Add(-1)
+		a.counted = nil
+	}
 	if !a.harmless {
 		a.call.unanswered.Store(true)
 	}

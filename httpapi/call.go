@@ -20,15 +20,16 @@ type call struct {
 	request   *request
 	body      *requestBody
 
-	account *budget.Account // of a proxy's client, or nil
+	account   *budget.Account   // of a proxy's client, or nil
+	freshness *engine.Freshness // of a source's poll, or nil
 
 	answer      answer         // the last that was taken
 	stream      *attempt       // set if its body is still open
 	lastFailure answer         // the last, if that was a failure
 	charge      *budget.Charge // of whichever of them came last, until the next attempt
 
-	sent        int    // attempts
-	failedDials uint32 // of the cluster, when the call began or last had an answer
+	sent        int           // attempts
+	failedDials atomic.Uint32 // of the cluster, when the call began or last had an answer
 	lastTurn    httpconn.Turn
 	identity    string // see [request.identity]
 	arrival     uint64 // its place among the transport's arrivals
@@ -82,9 +83,14 @@ func (c *call) run() (err error) {
 		c.transport.holdings.begin(r.lockChanges)
 		defer func() { c.transport.holdings.end(r.lockChanges, c.lockOutcome(err)) }()
 	}
-	c.failedDials = c.cluster.failedDials.Load()
+	c.failedDials.Store(c.cluster.failedDials.Load())
 	run := runs.Get().(*engine.Call)
-	err = run.Do(r.original.Context(), c.cluster.engine, &r.Request, c)
+	ctx := r.original.Context()
+	if f, ok := ctx.Value(followerKey{}).(*follower); ok {
+		err = c.follow(ctx, f, run)
+	} else {
+		err = run.Do(ctx, c.cluster.engine, &r.Request, c)
+	}
 	*run = engine.Call{}
 	runs.Put(run)
 	return err
@@ -95,7 +101,7 @@ var runs = sync.Pool{New: func() any { return new(engine.Call) }}
 
 // hidFailure reports whether the plain client might have had an error since the call's last answer.
 func (c *call) hidFailure() bool {
-	return c.unanswered.Load() || c.failedDials != c.cluster.failedDials.Load()
+	return c.unanswered.Load() || c.failedDials.Load() != c.cluster.failedDials.Load()
 }
 
 // failedWithAnswer reports whether the last answer stands for err. An earlier

@@ -26,11 +26,12 @@ type Transport struct {
 	env     environment
 	outer   *http.Transport // see Client
 
-	warnOfTurns func()
-	lastHost    atomic.Pointer[spelling]
-	arrivals    atomic.Uint64 // counts the polls that may share
-	holdings    holdings
-	identities  map[route.Address]*identity
+	warnOfTurns    func()
+	lastHost       atomic.Pointer[spelling]
+	arrivals       atomic.Uint64 // counts the polls that may share
+	parked, shared atomic.Int64  // see [census.Count]
+	holdings       holdings
+	identities     map[route.Address]*identity
 
 	mu       sync.Mutex
 	clusters map[clusterKey]*cluster

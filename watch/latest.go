@@ -17,6 +17,7 @@ type state struct {
 	index uint64
 	err   error // since that reply
 	ended bool
+	cause error // of the end
 
 	changes, resets, failures uint64
 	changedAt                 time.Time
@@ -27,6 +28,7 @@ type latest struct {
 	ctx       context.Context
 	resumes   bool // the request has a MinQueryIndex, which any consumer may be comparing with
 	freshness client.Freshness
+	oldest    func() time.Time // of one that is made of other watches, in place of freshness
 
 	mu      sync.Mutex
 	state   state
@@ -45,7 +47,9 @@ func (l *latest) status() Status {
 	l.endIfCancelled()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.refresh()
+	if l.refresh(); l.oldest != nil && !l.state.ended {
+		l.freshAt = l.oldest()
+	}
 	return Status{Index: l.state.index, FreshAt: l.freshAt, Err: l.state.err}
 }
 
@@ -70,22 +74,42 @@ func (l *latest) setReply(reply any, index uint64, changed, reset bool) {
 	if changed || reset || s.err != nil {
 		l.wakeAll()
 	}
-	if changed || reset {
-		s.changes, s.changedAt = s.changes+1, time.Now()
-	}
-	if reset {
-		s.resets++
-	}
+	s.count(changed, reset)
 	s.reply, s.index, s.err = reply, index, nil
 	if l.freshAt = l.freshness.At(); l.freshAt.IsZero() { // the source ignores its options
 		l.freshAt = time.Now()
 	}
 }
 
-func (l *latest) setError(err error) { l.fail(err, false) }
+// setState takes a reply and an error together, so that nobody sees the one without the other.
+func (l *latest) setState(next state, changed, reset, failed bool, oldest func() time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := &l.state
+	if s.ended {
+		return
+	}
+	s.reply, s.index, s.err, l.oldest = next.reply, next.index, next.err, oldest
+	s.count(changed, reset)
+	if failed {
+		s.failures++
+	}
+	l.wakeAll()
+}
+
+func (s *state) count(changed, reset bool) {
+	if changed || reset {
+		s.changes, s.changedAt = s.changes+1, time.Now()
+	}
+	if reset {
+		s.resets++
+	}
+}
+
+func (l *latest) setError(err error) { l.fail(err, nil) }
 
 // end keeps the first reason that it is given.
-func (l *latest) end(reason error) { l.fail(fmt.Errorf("%w: %w", ErrEnded, reason), true) }
+func (l *latest) end(reason error) { l.fail(fmt.Errorf("%w: %w", ErrEnded, reason), reason) }
 
 func (l *latest) endIfCancelled() {
 	if l.ctx == nil || l.ctx.Err() == nil {
@@ -98,14 +122,14 @@ func (l *latest) endIfCancelled() {
 	l.end(reason)
 }
 
-func (l *latest) fail(err error, ended bool) {
+func (l *latest) fail(err, causeOfEnd error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.state.ended {
 		return
 	}
 	l.refresh()
-	l.state.err, l.state.ended = err, ended
+	l.state.err, l.state.ended, l.state.cause = err, causeOfEnd != nil, causeOfEnd
 	l.state.failures++
 	l.wakeAll()
 }

@@ -27,6 +27,7 @@ type command struct {
 var commands = []command{
 	{"proxy", "serve Nomad's or Consul's HTTP API, with long polls that keep their deadline", runProxy},
 	{"doctor", "check each server, and say what to change if it cannot be used", runDoctor},
+	{"version", "print the version", runVersion},
 }
 
 func main() {

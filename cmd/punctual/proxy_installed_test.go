@@ -41,6 +41,7 @@ func TestInstalledProxy(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"signals": punctual.testSignals, "Nomad": punctual.testNomad, "socket": punctual.testSocketFile,
 		"consul watch": punctual.testConsulWatch, "Prometheus": punctual.testPrometheus,
+		"admin": punctual.testAdmin, "reload": punctual.testReload, "version": punctual.testVersion, "the docs' files": punctual.testDeploymentFiles,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -157,12 +158,17 @@ func (punctual installed) testConsulWatch(t *testing.T) {
 	})
 }
 
-func (punctual installed) testPrometheus(t *testing.T) {
+func prometheusBinary(t *testing.T) string {
 	prometheus := os.Getenv("PROMETHEUS_BIN")
 	if prometheus == "" {
 		require.Empty(t, os.Getenv("CI"), "PROMETHEUS_BIN is not set, and CI must run Prometheus")
 		t.Skip("set PROMETHEUS_BIN to run Prometheus")
 	}
+	return prometheus
+}
+
+func (punctual installed) testPrometheus(t *testing.T) {
+	prometheus := prometheusBinary(t)
 	ports, err := child.ReservePorts()
 	require.NoError(t, err)
 	t.Cleanup(ports.Release)

@@ -58,6 +58,8 @@ func TestProxyNamesTheFlagThatIsWrong(t *testing.T) {
 		listen + "-servers ,":                               "-servers is required",
 		listen + "-servers http://127.0.0.1:1?token=secret": "-servers[0]: an address has no query",
 		listen + servers + "-tls consul -servers https://b": "-servers[1]: http and https are mixed",
+		listen + servers + "-admin 0.0.0.0:0":               "-admin: this is not a loopback address",
+		listen + servers + "-timeout 0":                     "-timeout is 0s",
 		listen + servers + "-max-conns 3":                   "-max-conns is 3; it must be at least 8",
 		listen + servers + "-max-wait 5":                    `for flag -max-wait: it has no unit; write 5s`,
 		listen + servers + "-max-wait 10ms":                 "-max-wait is less than a second",

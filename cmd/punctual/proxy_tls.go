@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/punctual/punctual/cmd/punctual/internal/proxy"
 	"github.com/punctual/punctual/httpapi"
 	"github.com/punctual/punctual/internal/input"
 )
@@ -19,7 +18,7 @@ var tlsVariables = []string{
 
 // setProxyTLS reads the variables of the product that -tls names. It does not guess the product, since
 // a shell may hold the certificates of both, and it ignores no variable that a plain client might obey.
-func setProxyTLS(config *proxy.Config, product string, lend bool) (err error) {
+func setProxyTLS(config *proxySettings, product string, lend bool) (err error) {
 	servers, err := input.HTTPServers("-servers", config.Upstream.Servers, product != "")
 	if err != nil {
 		return err
@@ -50,12 +49,13 @@ func setProxyTLS(config *proxy.Config, product string, lend bool) (err error) {
 	case !lend && !config.Listen.IsFile() && input.Env(certificateVariable) != "":
 		return fmt.Errorf("whoever reaches the port in -listen could use the certificate in %s; listen on a socket file, "+
 			"as in -listen unix:///run/punctual.sock, or add -lend-certificate", certificateVariable)
-	case product == "nomad":
-		config.Upstream.TLS, err = httpapi.NomadTLS()
-	default:
-		config.Upstream.TLS, err = httpapi.ConsulTLS()
 	}
-	return err
+	config.certificates = &certificates{read: httpapi.ConsulTLS}
+	if product == "nomad" {
+		config.certificates.read = httpapi.NomadTLS
+	}
+	config.Upstream.TLS = config.certificates.current
+	return config.certificates.load()
 }
 
 // refuseTLSVariables returns an error if any of tlsVariables is set.

@@ -83,8 +83,10 @@ const (
 
 // Request is what the engine knows of a request.
 type Request struct {
-	Method string
-	Kind   rpc.Kind
+	// Freshness, if set, follows the checks that pass while a single call is parked.
+	Freshness *Freshness
+	Method    string
+	Kind      rpc.Kind
 	// Index, Wait and Stale are its MinQueryIndex, TimeToBlock and AllowStale.
 	Index uint64
 	Wait  time.Duration

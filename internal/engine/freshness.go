@@ -35,7 +35,8 @@ func (f *Freshness) updateLocked() time.Time {
 	return f.at
 }
 
-func (f *Freshness) noteAnswer() {
+// NoteAnswer records that a server has just confirmed the state.
+func (f *Freshness) NoteAnswer() {
 	if f != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 func (c *Call) Do(ctx context.Context, e *Engine, req *Request, x Exchange) error {
 	c.begin(ctx, e, req, x)
 	defer c.release()
+	c.freshness = req.Freshness
 	c.beginOnlyRound()
 	return c.end(c.run(oneRound{}))
 }

@@ -57,7 +57,7 @@ func (w *Watch) Next(ctx context.Context, e *Engine, req *Request, x Exchange) (
 	if w.failed = err != nil; w.failed {
 		return 0, err
 	}
-	w.Freshness.noteAnswer()
+	w.Freshness.NoteAnswer()
 	w.hasState, w.checked = true, c.latest.Session
 	return c.latest.Index, nil
 }

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/punctual/punctual/internal/census"
 	"github.com/punctual/punctual/internal/route"
 )
 
@@ -183,4 +184,18 @@ func (s *Server) serve(now time.Time) {
 	for _, p := range s.pools {
 		p.serve(now)
 	}
+}
+
+// Count is for the proxy's metrics.
+func (s *Server) Count() census.Server {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	count := census.Server{Connections: s.open(), TakingTurns: s.turns.underWay}
+	if s.knowsLimit(time.Now()) {
+		count.Limit = s.limit
+	}
+	for _, p := range s.pools {
+		count.TakingTurns += len(p.polls)
+	}
+	return count
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrNotLoopback is the error for an address that other machines may be able to reach.
-var ErrNotLoopback = errors.New("this is not a loopback address, so other machines could use the proxy")
+var ErrNotLoopback = errors.New("this is not a loopback address, so other machines could reach it")
 
 // Address is where a proxy listens: a host and a port, or a socket file.
 type Address struct{ host, port, file string }

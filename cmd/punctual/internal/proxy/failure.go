@@ -42,16 +42,23 @@ func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error, shutting
 	if errors.Is(err, errBadBody) {
 		status = http.StatusBadRequest
 	}
+	counted := "failed"
+	if ended {
+		counted = "cancelled"
+	}
 	switch {
 	case !isWrite(r):
 	case outcome == rpc.NotApplied:
 		w.Header().Set(outcomeHeader, "not-applied")
 		reason = "the write was not applied: " + reason
 	default:
+		counted = "unknown"
 		w.Header().Set(outcomeHeader, "unknown")
 		status, reason = http.StatusInternalServerError, "the outcome of the write is unknown; it may have been applied, or may be later: "+reason
 	}
-	if !ended || isWrite(r) { // clients give up polls all the time
+	p.count(kindOf(r), counted)
+	// Clients give up polls all the time, and an outage has a line of its own.
+	if counted == "unknown" || (!ended || isWrite(r)) && !p.events.absorb(err) {
 		p.logger.Warn("a request failed", "status", status, "reason", reason)
 	}
 	writeError(w, status, reason)

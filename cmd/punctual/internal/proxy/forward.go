@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/punctual/punctual/internal/dialect"
@@ -16,6 +17,7 @@ import (
 func (p *Proxy) serveRequest(running context.Context, w http.ResponseWriter, r *http.Request, conn net.Conn) {
 	if status, reason := p.refusal(r, conn.LocalAddr()); status != 0 {
 		p.logger.Warn("refused a request", "reason", reason)
+		p.count(kindOf(r), "refused")
 		writeError(w, status, reason)
 		return
 	}
@@ -41,6 +43,7 @@ func (p *Proxy) serveRequest(running context.Context, w http.ResponseWriter, r *
 		Rewrite: p.rewrite, Transport: p.transport, FlushInterval: -1, ErrorLog: p.errorLog,
 		ModifyResponse: func(reply *http.Response) error {
 			endAtShutdown() // httpapi has read the whole reply, unless it is a stream
+			p.count(kindOf(r), outcomeOf(reply.StatusCode))
 			redirectToProxy(reply.Header, p.servers)
 			return nil
 		},
@@ -49,10 +52,34 @@ func (p *Proxy) serveRequest(running context.Context, w http.ResponseWriter, r *
 	forwarder.ServeHTTP(w, r)
 }
 
-// isWrite asks the table that httpapi asks.
-func isWrite(r *http.Request) bool {
+func isWrite(r *http.Request) bool { return kindOf(r) == "write" }
+
+// kindOf asks the table that httpapi asks.
+func kindOf(r *http.Request) string {
 	_, path := dialect.SplitPrefix(r.URL.Path)
-	return dialect.Describe(r.Method, path, r.URL.Query(), r.Header.Get("Upgrade")).Kind == rpc.KindWrite
+	params := r.URL.Query()
+	switch api := dialect.Describe(r.Method, path, params, r.Header.Get("Upgrade")); {
+	case api.Kind == rpc.KindWrite:
+		return "write"
+	case api.Has(dialect.Stream):
+		return "stream"
+	case api.Kind == rpc.KindQuery && (strings.TrimLeft(params.Get("index"), "0") != "" || params.Get("hash") != ""):
+		return "poll"
+	default:
+		return "read"
+	}
+}
+
+// outcomeOf takes a 404 for an answer like any other: that is how both products say that an item does not exist.
+func outcomeOf(status int) string {
+	switch {
+	case status >= http.StatusInternalServerError:
+		return "server_error"
+	case status >= http.StatusBadRequest && status != http.StatusNotFound:
+		return "rejected"
+	default:
+		return "ok"
+	}
 }
 
 // rewrite takes only the path and the query from the client's URL. It names the

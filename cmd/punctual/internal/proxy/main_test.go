@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -42,6 +43,8 @@ type world struct {
 	agents   map[string]*http.Server
 	stop     func()
 	finished chan error
+
+	unreachable atomic.Bool // every dial is refused
 
 	mu       sync.Mutex
 	handler  http.HandlerFunc
@@ -76,8 +79,10 @@ func inWorldWith(t *testing.T, s setup, test func(*testing.T, *world)) {
 		dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
 			if listeners[addr] == nil {
 				t.Errorf("the proxy dialled %s, which is not one of its servers", addr)
-			} else if conn, err := listeners[addr].Dial(ctx, network, addr); err == nil {
-				return conn, nil
+			} else if !w.unreachable.Load() {
+				if conn, err := listeners[addr].Dial(ctx, network, addr); err == nil {
+					return conn, nil
+				}
 			}
 			return nil, &net.OpError{Op: "dial", Net: network, Err: syscall.ECONNREFUSED}
 		}

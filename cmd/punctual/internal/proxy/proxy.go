@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,12 +14,14 @@ import (
 
 	"github.com/punctual/punctual/httpapi"
 	"github.com/punctual/punctual/internal/budget"
+	"github.com/punctual/punctual/internal/census"
+	"github.com/punctual/punctual/internal/defaults"
 	"github.com/punctual/punctual/internal/input"
 )
 
 const (
-	// drainTimeout is how long writes may take at shutdown. It is more than the time for which one is retried.
-	drainTimeout = 20 * time.Second
+	// drainMargin is how much longer writes may take at shutdown than the time for which one is retried.
+	drainMargin = 5 * time.Second
 	// replyTimeout is how long a client has at shutdown to take the rest of its reply.
 	replyTimeout = time.Second
 	// headerTimeout is how long a client may take to send a request's header.
@@ -34,11 +37,13 @@ type Config struct {
 	Listen Address
 	// Hosts are names and addresses that count as the proxy's own, with any port.
 	Hosts []string
-	// Upstream must have Servers. Its Logger is replaced.
+	// Upstream must have Servers. Its Logger is replaced, and its hooks are added to.
 	Upstream httpapi.Config
 	// SocketTLS has TLS spoken over the socket files in Servers, if the first server is one.
 	SocketTLS bool
 	Logger    *slog.Logger
+	// Count, if set, is told of each request when it has been answered. Both words come from a short list.
+	Count func(kind, outcome string)
 }
 
 // Proxy forwards requests to one cluster.
@@ -50,6 +55,9 @@ type Proxy struct {
 	replies   *budget.Budget
 	logger    *slog.Logger
 	errorLog  *log.Logger
+	events    *events
+	count     func(kind, outcome string)
+	drain     time.Duration
 }
 
 // New checks the configuration. It neither listens nor dials.
@@ -57,7 +65,11 @@ func New(config Config) (*Proxy, error) {
 	if len(config.Upstream.Servers) == 0 {
 		return nil, errors.New("httpapi.Config.Servers is empty")
 	}
-	config.Upstream.Logger = config.Logger
+	events := newEvents(config.Logger)
+	config.Upstream.Logger, config.Upstream.Hooks = events, events.addTo(config.Upstream.Hooks)
+	if config.Count == nil {
+		config.Count = func(string, string) {}
+	}
 	transport, err := httpapi.New(config.Upstream)
 	if err != nil {
 		return nil, err
@@ -65,6 +77,7 @@ func New(config Config) (*Proxy, error) {
 	p := &Proxy{
 		listen: config.Listen, hosts: config.Hosts, transport: transport, replies: budget.New(replyBytes),
 		logger: config.Logger, errorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
+		events: events, count: config.Count, drain: cmp.Or(config.Upstream.Timeout, defaults.Timeout) + drainMargin,
 	}
 	p.servers, _ = input.HTTPServers("", config.Upstream.Servers, false) // httpapi has accepted them
 	for i, s := range p.servers {
@@ -75,6 +88,9 @@ func New(config Config) (*Proxy, error) {
 	}
 	return p, nil
 }
+
+// Census counts the connections and the polls that the proxy holds.
+func (p *Proxy) Census() census.Count { return census.Of(p.transport) }
 
 type connKey struct{}
 
@@ -107,8 +123,8 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
 	<-ctx.Done()
 	p.logger.Info("shutting down; writes in flight may finish")
 	var unfinished error
-	if !shutDown(server, drainTimeout) {
-		unfinished = fmt.Errorf("gave up on writes that had not finished after %v; they may have been applied", drainTimeout)
+	if !shutDown(server, p.drain) {
+		unfinished = fmt.Errorf("gave up on writes that had not finished after %v; they may have been applied", p.drain)
 		p.transport.Close() // their clients are told
 		shutDown(server, replyTimeout)
 		server.Close()

@@ -1,4 +1,4 @@
-package client
+package watching
 
 import (
 	"cmp"
@@ -10,18 +10,19 @@ const (
 	burst              = 3
 )
 
-// pace keeps a watch from spinning. Only updates count against MinInterval, so that
+// Pace keeps a watch from spinning. Only updates count against MinInterval, so that
 // a long one never leaves a quiet watch without a parked poll.
-type pace struct{ updates, answers bucket }
+type Pace struct{ updates, answers bucket }
 
-func newPace(minInterval time.Duration) pace {
+// NewPace takes 0 for the default.
+func NewPace(minInterval time.Duration) Pace {
 	const longest = 10 * 365 * 24 * time.Hour // leaves room for the burst
 	minInterval = min(cmp.Or(minInterval, defaultMinInterval), longest)
-	return pace{bucket{interval: minInterval}, bucket{interval: min(minInterval, defaultMinInterval)}}
+	return Pace{bucket{interval: minInterval}, bucket{interval: min(minInterval, defaultMinInterval)}}
 }
 
-// next counts an answer, and returns when the next poll may start.
-func (p *pace) next(now time.Time, isUpdate bool) time.Time {
+// Next counts an answer, and returns when the next poll may start.
+func (p *Pace) Next(now time.Time, isUpdate bool) time.Time {
 	resume := p.answers.take(now)
 	if isUpdate {
 		if later := p.updates.take(now); later.After(resume) {

@@ -24,7 +24,7 @@ func TestAStructThatExportsNothingTravelsAsItsText(t *testing.T) {
 
 	got := decoded[rule](t, wire)
 
-	assert.Equal(t, []string{"1/3", "42", "0", "^/admin"}, []string{got.Rat.String(), got.Quota.String(), got.Zero.String(), got.Matches[0].String()})
+	assert.Equal(t, []string{"1/3", "42", "0", "^/admin"}, []string{got.String(), got.Quota.String(), got.Zero.String(), got.Matches[0].String()})
 	assert.NotNil(t, got.Zero)
 	assert.Nil(t, got.None)
 }

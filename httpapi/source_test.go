@@ -32,7 +32,7 @@ func getWith(c *http.Client) func(context.Context, string, uint64) (string, uint
 		defer reply.Body.Close()
 		body, err := io.ReadAll(reply.Body)
 		if err == nil && reply.StatusCode != http.StatusOK {
-			err = fmt.Errorf("Unexpected response code: %d (%s)", reply.StatusCode, body) //nolint:staticcheck // their words
+			err = fmt.Errorf("Unexpected response code: %d (%s)", reply.StatusCode, body)
 		}
 		index, _ = strconv.ParseUint(reply.Header.Get("X-Consul-Index"), 10, 64)
 		return string(body), index, err

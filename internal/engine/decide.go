@@ -117,7 +117,7 @@ func afterAnswer(s *State, r *Result, now time.Time) Step {
 
 	case r.Index < s.Request.Index && !r.fromLeader(): // rule 7: a lower index
 		return s.confirmWithLeader(r)
-	case r.Index == 1 && r.Stale && meetsGoal && !(r.HasContents && r.NamesNoLeader): // rules 7 and 20: a stale empty state
+	case r.Index == 1 && r.Stale && meetsGoal && (!r.HasContents || !r.NamesNoLeader): // rules 7 and 20: a stale empty state
 		return s.confirmWithLeader(r)
 	case r.Index == s.Request.Index && r.Stale && r.Leaderless && s.Round.NeedsLeader: // rule 8
 		return s.setback(r, rpc.ErrNoLeader, s.alwaysPause(Pause))

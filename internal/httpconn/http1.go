@@ -69,7 +69,7 @@ func (h *http1) Release()       {}
 func (h *http1) Available() int { return 1 }
 
 func (h *http1) Close() error {
-	h.fail(net.ErrClosed)
+	_ = h.fail(net.ErrClosed) // an earlier failure is not one of closing
 	return nil
 }
 

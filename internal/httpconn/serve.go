@@ -21,9 +21,8 @@ const (
 )
 
 func (p *Pool) serve(now time.Time) {
-	for len(p.work) > 0 && p.serveFirst(p.work, now) {
-	}
-	for len(p.work) == 0 && len(p.polls) > 0 && p.serveFirst(p.polls, now) {
+	for served := true; served; {
+		served = len(p.work) > 0 && p.serveFirst(p.work, now) || len(p.work) == 0 && len(p.polls) > 0 && p.serveFirst(p.polls, now)
 	}
 	p.closeSurplus(now)
 	if len(p.work)+len(p.polls) == 0 || p.link.Unusable() != nil {

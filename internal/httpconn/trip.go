@@ -37,7 +37,6 @@ type Trip struct {
 
 	pool          *Pool // nil for a question on a connection of its own
 	conn          *Conn
-	role          role
 	cancel        context.CancelFunc // nil if closing the connection will do
 	writtenBefore int64
 	hasBody       bool

@@ -69,13 +69,14 @@ func (c *leaderCheck) check(now time.Time) (passed bool) {
 	}
 	leader, err := c.ask()
 	c.covered.Store(errors.Is(err, ErrNoLeaderCheck))
-	if errors.Is(err, ErrNoLeaderCheck) && !errors.Is(err, ErrSuperseded) {
+	switch {
+	case errors.Is(err, ErrNoLeaderCheck) && !errors.Is(err, ErrSuperseded):
 		c.unsupported.Begin(now)
 		return c.leader.Load() == nil && s.Checked() && c.pingInstead()
-	} else if errors.Is(err, ErrChecksTooOften) {
+	case errors.Is(err, ErrChecksTooOften):
 		s.limitedAt.Store(new(now))
 		return false
-	} else if err != nil {
+	case err != nil:
 		c.noteFailure(err)
 		return false
 	}

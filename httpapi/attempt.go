@@ -42,13 +42,23 @@ type attempt struct {
 // index 0, and so notice a cluster that was rebuilt. A poll with the old index notices only when its wait ends (rule 7).
 const waitAfterFailure = 5 * time.Second
 
+// waitAfterFailure counts from the first attempt after the failure, or each further move would put the answer off again.
+func (c *call) waitAfterFailure() time.Duration {
+	now := time.Now()
+	c.answerBy.CompareAndSwap(nil, new(now.Add(waitAfterFailure)))
+	if by := c.answerBy.Load(); by != nil {
+		return max(by.Sub(now), shortestMaxWait)
+	}
+	return waitAfterFailure
+}
+
 func (a *attempt) LongestWait() time.Duration {
 	longest := a.call.cluster.longestWait(a.link.endpoint)
 	switch {
 	case a.trip != nil && a.trip.IsTurn:
 		return engine.NoWait
 	case a.call.hidFailure():
-		return min(cmp.Or(longest, waitAfterFailure), waitAfterFailure)
+		return min(cmp.Or(longest, waitAfterFailure), a.call.waitAfterFailure())
 	default:
 		return longest
 	}
@@ -144,6 +154,7 @@ func (a *attempt) Take(context.Context) (engine.Reply, error) {
 	a.harmless = true
 	c.failedDials.Store(c.cluster.failedDials.Load())
 	c.unanswered.Store(false)
+	c.answerBy.Store(nil)
 	if a.streaming = f.trip.Open; a.streaming {
 		c.stream = a
 		a.use.EndSend(true)

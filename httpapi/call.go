@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/punctual/punctual/internal/budget"
 	"github.com/punctual/punctual/internal/engine"
@@ -35,7 +36,8 @@ type call struct {
 	arrival     uint64 // its place among the transport's arrivals
 
 	// Attempts that are kept open change these.
-	unanswered   atomic.Bool // one has ended without an answer, since the last answer
+	unanswered   atomic.Bool               // one has ended without an answer, since the last answer
+	answerBy     atomic.Pointer[time.Time] // after such a failure
 	hasDisplaced atomic.Bool
 	woken        atomic.Pointer[wakeup]
 }

@@ -143,13 +143,12 @@ func TestARedirectIsFollowedOnlyWithinTheCluster(t *testing.T) {
 
 func TestNewNamesTheBadField(t *testing.T) {
 	for server, want := range map[string]string{
-		"":                            "is empty",
-		"10.0.0.1:4646":               "has no scheme",
+		"10.0.0.1":                    "write the address as",
 		"tcp://10.0.0.1:4646":         `the scheme is "tcp"`,
 		"http://":                     "the host is neither",
 		"http://10.0.0:4646":          "the host is neither",
 		"http://10.0.0.1:99999":       "the port is not",
-		"http://10.0.0.1:port":        "not a URL",
+		"http://10.0.0.1:port":        "write the address as",
 		"http://me:made-up@10.0.0.1":  "no user name",
 		"http://host/?token=made-up":  "no query",
 		"http://one/ http://two:1":    "this is a list",

@@ -174,7 +174,7 @@ var wrongHistories = []struct {
 
 	{"a removed server is asked", leavesServer, plain(longPoll).with(unlist, inUse, 2*sec, 40*sec), func(_ *history, c *call) { c.requests[1].server = c.requests[0].server }},
 	{"a poll stays on a removed server", movesPolls, plain(longPoll).with(unlist, inUse, 2*sec, 40*sec), stopsAsking},
-	{"abandoned polls pile up", shedsPolls, plain(aPoll).crowded(), func(h *history, _ *call) { h.dials = h.dials[:1] }},
+	{"abandoned polls pile up", shedsPolls, plain(aPoll).crowded(), func(h *history, _ *call) { h.dials, h.left = h.dials[:1], nil }},
 	{"a write is cut off", writesFinish, plain(callPlan{kind: write, at: sec, spoil: "EOF"}),
 		func(_ *history, c *call) { c.err = &rpc.Error{Server: c.failedOn(), Cause: rpc.ErrUnavailable} }},
 

@@ -71,7 +71,9 @@ func (h *history) recovery(i int) (server, leader time.Duration) {
 	case h.spared(i):
 	case slices.Contains(breaksNothing, p.cause):
 		if server = max(h.trips(3), time.Millisecond); p.cause == abandon || p.cause == falseAlarm { // the client may move
-			server += h.search(p)
+			if server += h.search(p); p.traps() > 0 { // to one that is cut off, and has yet to notice
+				server += keepAlive
+			}
 		}
 	case p.cause == freeze || p.cause == partition || p.cause == isolate:
 		server = keepAlive + h.search(p) + longestPause + h.trips(3)

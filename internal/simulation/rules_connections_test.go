@@ -154,6 +154,7 @@ func (k *checker) checkCrowd() {
 	released := func(p phase) bool { return p.cause == restore || p.count(health.grey) > 0 }
 	if k.crowdRequests > maxAbandoned+3*waveSize && !slices.ContainsFunc(k.during(k.crowdAt, end), released) {
 		dialled := slices.ContainsFunc(k.dials, func(d dial) bool { return d.at > k.crowdAt+waveLength && d.at < end })
-		k.expect(shedsPolls, nil, dialled, "%d on one connection", k.crowdRequests)
+		left := slices.ContainsFunc(k.left, func(d departure) bool { return d.at > k.crowdAt+waveLength && d.at <= end }) // at the last wave, with no call to dial for
+		k.expect(shedsPolls, nil, dialled || left, "%d on one connection", k.crowdRequests)
 	}
 }

@@ -156,7 +156,7 @@ func waitLeavesRoomForJitter(k *checker) {
 		for r, left := range k.timedRequests(c) {
 			switch want := waitFor(left); {
 			case left <= 0 || !r.blocks():
-			case r.wait < want && r.wait == waitAfterFailure && k.over == overHTTP && (!k.undisturbed(c) || k.resends(c) > 0 || c.incurable != ""): // rule 7
+			case r.wait < want && r.wait >= time.Second && r.wait <= waitAfterFailure && k.over == overHTTP && (!k.undisturbed(c) || k.resends(c) > 0 || c.incurable != ""): // rule 7
 				shortened++
 			case r.wait < want && k.learnedFromCuts(r.wait):
 				shortened++

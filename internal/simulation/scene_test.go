@@ -89,14 +89,18 @@ func (d dice) scene(s schedule, which scene) schedule {
 func (d dice) withLimit(s schedule) schedule {
 	s.limit, s.crowdAt = 40, 0
 	manyLeave := d.oneIn(2) // at once, while others wait for their places
+	if manyLeave {
+		s.faults, s.calls = nil, nil // the load is judged only while all is well
+	}
 	for i := range 40 {
 		c := callPlan{kind: poll, at: d.between(0, 10*time.Second), wait: d.between(time.Second, 40*time.Second), stale: d.oneIn(2)}
 		if i%4 == 0 {
 			c.cancelAfter = d.between(1, c.wait)
 		}
 		if manyLeave && i%2 == 0 {
-			c.at = d.between(0, time.Second)
-			c.wait, c.cancelAfter = 40*time.Second, 12*time.Second-c.at
+			c.at, c.wait, c.cancelAfter = 0, 40*time.Second, 12*time.Second
+		} else if manyLeave {
+			c.wait += 12 * time.Second
 		}
 		s.calls = append(s.calls, c)
 		for twins := 3; i%4 == 1 && twins > 0; twins-- {

@@ -107,6 +107,9 @@ func TestRareCoincidences(t *testing.T) {
 	seeds := []uint64{
 		12871, // a server dies just after the client has returned to it
 		23117, // a trial moves the client while it waits to return
+		3842,  // the client returns to the first server while a poll waits to notice a rebuild
+		4560,  // the last wave of abandoned polls passes the limit
+		13122, // a false alarm moves the client to a server that is cut off
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

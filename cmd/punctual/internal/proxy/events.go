@@ -123,7 +123,8 @@ func (e *events) noteSuccess(server string) {
 	e.last, e.trying, e.inOutage, e.failed = time.Time{}, false, false, 0
 }
 
-// absorb counts a request that an outage has failed. It reports false if there is no outage, or err has another cause.
+// absorb counts a request that an outage has failed. It reports false if there is no outage, if err has another cause,
+// and for the first, whose error says more than the outage's line.
 func (e *events) absorb(err error) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -131,5 +132,5 @@ func (e *events) absorb(err error) bool {
 		return false
 	}
 	e.failed++
-	return true
+	return e.failed > 1
 }

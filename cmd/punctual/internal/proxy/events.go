@@ -24,18 +24,22 @@ const (
 type events struct {
 	*slog.Logger
 
-	mu     sync.Mutex
-	inUse  map[string]bool // the servers that have a connection
-	left   string          // the last server that was lost or left, until another connection is made
-	why    string
-	trying bool // the failures are of dials, so a connection ends them
+	mu        sync.Mutex
+	inUse     map[string]bool // the servers that have had a connection since they were last left
+	reachable map[string]bool // those of them whose last dial did not fail
+	// A move is the loss of one server and a connection to another, which are reported in either order.
+	left, why, reached string
+	reachedAt          time.Time
+	trying             bool // the failures are of dials, so a connection ends them
 
 	first, last time.Time // of the failures since the last success
 	inOutage    bool
 	failed      int // requests, in the outage
 }
 
-func newEvents(logger *slog.Logger) *events { return &events{Logger: logger, inUse: map[string]bool{}} }
+func newEvents(logger *slog.Logger) *events {
+	return &events{Logger: logger, inUse: map[string]bool{}, reachable: map[string]bool{}}
+}
 
 // Info and Warn are the transport's. Its lines on connections come once for each of its routers, and so are for debugging.
 func (e *events) Info(message string, args ...any) { e.Debug(message, args...) }
@@ -64,30 +68,40 @@ func (e *events) moved(m client.MoveEvent) {
 		e.Logger.Info("moved", "from", m.Server, "reason", m.Reason)
 	}
 	delete(e.inUse, m.Server)
+	delete(e.reachable, m.Server)
 }
 
 func (e *events) lost(server, why string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.inUse[server] {
-		delete(e.inUse, server)
-		e.left, e.why = server, why
+	if !e.inUse[server] {
+		return
 	}
+	delete(e.inUse, server)
+	delete(e.reachable, server)
+	if e.left, e.why = server, why; e.reached != server && e.reachable[e.reached] && time.Since(e.reachedAt) < outageAfter {
+		e.logMove()
+	}
+}
+
+func (e *events) logMove() {
+	if e.left != "" && !e.inOutage {
+		e.Logger.Info("moved", "from", e.left, "to", e.reached, "reason", e.why)
+	}
+	e.left = ""
 }
 
 func (e *events) dialled(d client.DialEvent) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if d.Err != nil {
-		if delete(e.inUse, d.Server); len(e.inUse) == 0 {
+		if delete(e.reachable, d.Server); len(e.reachable) == 0 {
 			e.noteFailure(true, text.Escape(d.Err.Error()))
 		}
 		return
 	}
-	if e.inUse[d.Server] = true; e.left != "" && !e.inOutage {
-		e.Logger.Info("moved", "from", e.left, "to", d.Server, "reason", e.why)
-	}
-	if e.left = ""; e.trying {
+	e.inUse[d.Server], e.reachable[d.Server], e.reached, e.reachedAt = true, true, d.Server, time.Now()
+	if e.logMove(); e.trying {
 		e.noteSuccess(d.Server)
 	}
 }
@@ -98,7 +112,7 @@ func (e *events) attempted(a client.AttemptEvent) {
 	defer e.mu.Unlock()
 	switch {
 	case a.Err == nil:
-		e.inUse[a.Server] = true
+		e.inUse[a.Server], e.reachable[a.Server] = true, true
 		e.noteSuccess(a.Server)
 	case a.Server != "" && (a.Reason == rpc.ReasonNoLeader || a.Reason == rpc.ReasonUnavailable):
 		e.noteFailure(false, strings.ReplaceAll(string(a.Reason), "_", " "))

@@ -162,7 +162,7 @@ func TestRunWithSickServersPasses(t *testing.T) {
 
 func TestRunOnNomadSurvivesAFrozenLeader(t *testing.T) {
 	overRPCAndHTTP(t, func(t *testing.T, transport string) {
-		p := start(t, "-duration 18s -max-wait 4s -kill-every 1s -pollers 100 -clients 20 -servers 3 -faults kill,freeze -json", transport,
+		p := start(t, "-duration 18s -max-wait 4s -kill-every 1s -pollers 100 -servers 3 -faults kill,freeze -json", transport,
 			"-nomad", localcluster.Binary(t, localcluster.Nomad))
 
 		require.Zero(t, p.exitCode())

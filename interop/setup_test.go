@@ -47,7 +47,7 @@ func assertFailsQuickly(t *testing.T, s store, want string) error {
 
 func TestTLS(t *testing.T) {
 	ca := setTLSVariables(t)
-	forEachProduct(t, func(t *testing.T, product localcluster.Product) {
+	test := func(t *testing.T, product localcluster.Product) {
 		c := startCluster(t, secured(localcluster.Config{Product: product}, ca))
 		server := c.Servers()[0]
 		// ownTLS gives the files to the official client's own TLS set-up.
@@ -82,7 +82,10 @@ func TestTLS(t *testing.T) {
 			_ = assertFailsQuickly(t, c.store(t, "http://"+server.HTTP, c.httpapi(t, httpapi.Config{})), "HTTPS")
 		})
 		t.Run("the RPC port", func(t *testing.T) { assertRPCPortIsNamed(t, c) })
-	})
+	}
+	for _, product := range []localcluster.Product{localcluster.Nomad, localcluster.Consul} {
+		t.Run(product.String(), func(t *testing.T) { test(t, product) }) // in turn, since a case changes the variables
+	}
 }
 
 func TestRPCPortWithoutTLS(t *testing.T) {

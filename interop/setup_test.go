@@ -74,8 +74,9 @@ func TestTLS(t *testing.T) {
 			_ = assertFailsQuickly(t, ownTLS(t, new(atomic.Int64), testcert.NewCA(t).File(), cert, key), "unknown authority")
 		})
 		t.Run("no certificate", func(t *testing.T) {
-			t.Setenv("NOMAD_CLIENT_CERT", "")
-			t.Setenv("NOMAD_CLIENT_KEY", "")
+			for _, name := range []string{"NOMAD_CLIENT_CERT", "NOMAD_CLIENT_KEY", "CONSUL_CLIENT_CERT", "CONSUL_CLIENT_KEY"} {
+				t.Setenv(name, "")
+			}
 			_ = assertFailsQuickly(t, ownTLS(t, new(atomic.Int64), ca.File(), "", ""), "certificate")
 		})
 		t.Run("http for https", func(t *testing.T) {

@@ -208,11 +208,16 @@ func (x *Exchange) advance() (Reply, bool, error) {
 
 // readHeader sets gotHeader if the header has arrived, and returns its error.
 func (x *Exchange) readHeader() (Reply, error) {
-	s := x.stream
-	value, ok, err := s.next(maxHeaderBytes)
+	value, ok, err := x.stream.next(maxHeaderBytes)
 	if !ok {
 		return Reply{}, err
 	}
+	return x.takeHeader(value)
+}
+
+// takeHeader is apart from readHeader, so that its large frame is not on a parked poll's stack.
+func (x *Exchange) takeHeader(value codec.Value) (Reply, error) {
+	s := x.stream
 	head, err := s.parseHeader(value)
 	switch {
 	case err != nil:

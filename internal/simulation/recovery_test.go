@@ -200,7 +200,9 @@ func (h *history) answerDue(c *call, t moment, d time.Duration, n need) moment {
 	due := h.doneBy(t, n, fetch)
 	met := -1 // a client that stays with a sick server gains no time by it
 	for _, r := range c.requests[min(c.refusals, len(c.requests)):] {
-		if i := h.phaseAt(r.at); i > met && r.at <= due && h.healthOf(r.server, h.phases[i]).sick() {
+		i := h.phaseAt(r.at)
+		resent := !h.phases[i].sameLeader && r.at <= h.phases[i].recovered // for the change of leader, so its wait begins again
+		if (i > met || resent) && r.at <= due && h.healthOf(r.server, h.phases[i]).sick() {
 			met, t = i, max(t, h.doneBy(h.doubtedAt(c, r), anyLeader, func(begin moment) moment { return h.trialsEnd(c, r, begin) }))
 			due = max(due, h.doneBy(t, n, fetch))
 		}

@@ -110,6 +110,7 @@ func TestRareCoincidences(t *testing.T) {
 		3842,  // the client returns to the first server while a poll waits to notice a rebuild
 		4560,  // the last wave of abandoned polls passes the limit
 		13122, // a false alarm moves the client to a server that is cut off
+		16529, // a change of leader has a read sent again to a server that hangs
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

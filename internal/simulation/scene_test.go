@@ -91,6 +91,7 @@ func (d dice) withLimit(s schedule) schedule {
 	manyLeave := d.oneIn(2) // at once, while others wait for their places
 	if manyLeave {
 		s.faults, s.calls = nil, nil // the load is judged only while all is well
+		s.changes = []moment{2 * time.Second}
 	}
 	for i := range 40 {
 		c := callPlan{kind: poll, at: d.between(0, 10*time.Second), wait: d.between(time.Second, 40*time.Second), stale: d.oneIn(2)}
@@ -99,6 +100,7 @@ func (d dice) withLimit(s schedule) schedule {
 		}
 		if manyLeave && i%2 == 0 {
 			c.at, c.wait, c.cancelAfter = 0, 40*time.Second, 12*time.Second
+			c.offset = 1000 // so that the change frees no place
 		} else if manyLeave {
 			c.wait += 12 * time.Second
 		}

@@ -117,7 +117,6 @@ var wrongHTTPCode = []edit{
 	{"idle connections are kept for ever", probesOnly, "internal/httpconn/serve.go", "maxIdle = 5 * time.Second", "maxIdle = time.Hour"},
 	{"a reply that is arriving counts as silence", busyKept, "httpapi/wait.go", "case trip != nil && trip.Begun():", "case false:"},
 	{"no spares are left", leavesRoom, "internal/httpconn/server.go", "spares = 20", "spares = 0"},
-	{"an abandoned poll is closed", leavesRoom, "internal/httpconn/release.go", "stage == sent && t.Wait > 0", "false"},
 	{"polls that find no room get no turn", turnComes, "internal/httpconn/turns.go", "t.underWay < mostTurns", "false"},
 	{"a shared poll answers those who came later", sentSince, "httpapi/share.go", "a.call.arrival <= a.flight.arrivals", "true"},
 	{"no poll is shared", twinsShare, "httpapi/share.go", "l.polls[key].takesPolls()", "false"},

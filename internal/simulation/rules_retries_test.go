@@ -45,7 +45,11 @@ func lateAttemptsDoNotBlock(k *checker) {
 			k.expect(firstAnswer, c, c.answeredBy(answered+k.latency), "the first attempt was answered at %v", answered)
 		}
 		if (c.unavailable() || c.end > t+grace) && !k.throttled(t, c.end) {
-			k.expect(graceBounds, c, c.end == t+grace, "it ended at T%+v", (c.end - t).Seconds())
+			var ping time.Duration // rule 15: while the replies of others arrive, one shows whether the link is busy
+			if slices.ContainsFunc(k.calls, func(other *call) bool { return other != c && other.at < c.end && other.end > t+grace-time.Second }) {
+				ping = k.trips(1)
+			}
+			k.expect(graceBounds, c, c.end >= t+grace && c.end <= t+grace+ping, "it ended at T%+v", (c.end - t).Seconds())
 		}
 	}
 }

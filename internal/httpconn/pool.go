@@ -202,7 +202,12 @@ func (p *Pool) Close(reset bool) {
 }
 
 // Wait returns when the dials of a closed pool have ended.
-func (p *Pool) Wait() { p.dials.Wait() }
+func (p *Pool) Wait() {
+	p.server.mu.Lock() // a dial may be starting that has not seen the link's end; no later one starts
+	dials := &p.dials
+	p.server.mu.Unlock()
+	dials.Wait()
+}
 
 // closeLag is how long after a dead server has refused a dial the close of its connections may be read.
 const closeLag = 5 * time.Millisecond

@@ -10,7 +10,7 @@ import (
 
 // compare makes the main table: a row for each kind of work, and a column for each contender.
 func compare(ctx context.Context, s *settings) (*table, error) {
-	contenders, err := s.among(contender.Incumbent, contender.Mixed, contender.Punctual, contender.GRPC, contender.HTTP, contender.Echo)
+	contenders, err := s.among(contender.Incumbent, contender.Mixed, contender.Punctual, contender.GRPC, contender.VTProto, contender.HTTP, contender.Echo)
 	if err != nil {
 		return nil, err
 	}

@@ -17,15 +17,18 @@ import (
 
 // modes each make one table.
 var modes = map[string]func(context.Context, *settings) (*table, error){
-	"compare":  compare,
-	"wake":     wake,
-	"failover": failover,
-	"idle":     idle,
-	"nomad":    fleet,
-	"fanout":   fanout,
-	"http":     overHTTP,
-	"limit":    atLimit,
-	"official": official,
+	"change":       change,
+	"change-crowd": crowds,
+	"change-nomad": changeOnNomad,
+	"compare":      compare,
+	"wake":         wake,
+	"failover":     failover,
+	"idle":         idle,
+	"nomad":        fleet,
+	"fanout":       fanout,
+	"http":         overHTTP,
+	"limit":        atLimit,
+	"official":     official,
 }
 
 func main() {

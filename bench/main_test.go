@@ -52,7 +52,7 @@ func TestCompareHasEveryRowAndContender(t *testing.T) {
 	rows := append(quickly(t), quickly(t, "-tls")...)
 	require.Len(t, rows, 10)
 	for _, row := range rows {
-		assert.Equal(t, 5, strings.Count(strings.Join(row, " "), "×)"), row)
+		assert.Equal(t, 6, strings.Count(strings.Join(row, " "), "×)"), row)
 	}
 }
 
@@ -69,6 +69,13 @@ func TestAParkedPollKeepsASmallStack(t *testing.T) {
 }
 
 func TestFanout(t *testing.T) { assert.Len(t, quickly(t, "-mode", "fanout", "-polls", "20"), 4) }
+
+func TestChange(t *testing.T) {
+	// This checkout stands in for a release.
+	assert.Len(t, quickly(t, "-mode", "change", "-contenders", "release,topics,reuse,grpc,vtproto", "-release", ".."), 5)
+	assert.Len(t, quickly(t, "-mode", "change-crowd", "-polls", "20"), 2)
+	assert.Len(t, quickly(t, "-mode", "change-nomad", "-nomad", localcluster.Binary(t, localcluster.Nomad)), 2)
+}
 
 func TestHTTP(t *testing.T) { assert.Len(t, quickly(t, "-mode", "http"), 4) }
 

@@ -5,16 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/punctual/punctual/bench/internal/contender"
 	"github.com/punctual/punctual/bench/internal/worker"
 	"github.com/punctual/punctual/bench/internal/workload"
-	"github.com/punctual/punctual/client"
-	"github.com/punctual/punctual/internal/rig/localcluster"
-	"github.com/punctual/punctual/nomad"
 )
 
 // noConnectionLimit lets nomad/api park a poll for each watcher. The rows that need it say so.
@@ -22,28 +17,20 @@ const noConnectionLimit = "limits { http_max_conns_per_client = 0 }\n"
 
 // official compares package nomad with nomad/api, on one real server.
 func official(ctx context.Context, s *settings) (*table, error) {
-	contenders, err := s.among(contender.Official, contender.Nomad)
+	contenders, err := s.among(contender.Official, contender.NoGzip, contender.Nomad)
 	if err != nil {
 		return nil, err
 	}
-	s.progress.Printf("starting a Nomad server with %d jobs", s.jobs)
-	starting, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
-	cluster, err := localcluster.Start(starting, localcluster.Config{Binary: s.nomad, Extra: telemetry + noConnectionLimit})
-	if err != nil {
-		return nil, err
-	}
-	defer cluster.Close()
-	writer, err := nomad.New(nomad.Config{Client: client.Config{Servers: cluster.Addrs()}})
-	if err != nil {
-		return nil, err
-	}
-	defer writer.Close()
-	n := &nomadServer{s, cluster, writer}
-	if err := n.fill(starting); err != nil {
-		return nil, err
-	}
+	var t *table
+	err = withNomad(ctx, s, 1, noConnectionLimit, func(n *nomadServer) (err error) {
+		t, err = n.compare(ctx, contenders)
+		return err
+	})
+	return t, err
+}
 
+func (n *nomadServer) compare(ctx context.Context, contenders []contender.Contender) (*table, error) {
+	s := n.settings
 	t := &table{header: titles(contenders), note: fmt.Sprintf("Medians of %d rounds, with ratios to nomad/api.", s.rounds)}
 	measure := func(title string, rows int, round func(*worker.Client) (sample, error)) (func(string, func(sample) float64), error) {
 		s.progress.Print("measuring ", title)
@@ -73,67 +60,6 @@ func official(ctx context.Context, s *settings) (*table, error) {
 	add("wake-up (ms)", wakeUpMilliseconds)
 	add("server CPU (ms)", func(s sample) float64 { return milliseconds(s.serverCPU) })
 	return t, nil
-}
-
-type nomadServer struct {
-	*settings
-	cluster *localcluster.Cluster
-	writer  *nomad.Client
-}
-
-// register makes a new version of a job that has nothing to place.
-func (n *nomadServer) register(ctx context.Context, id string) error {
-	_, err := n.writer.RegisterJob(ctx, nomad.JobRegisterRequest{Job: nomad.Job{
-		ID: id, Name: id, Type: "batch", Priority: 50, Datacenters: []string{"dc1"},
-		Meta: map[string]string{"version": strconv.FormatInt(time.Now().UnixNano(), 10)},
-		TaskGroups: []nomad.TaskGroup{{Name: "api", Tasks: []nomad.Task{{
-			Name: "server", Driver: "exec", LogConfig: nomad.LogConfig{MaxFiles: 1, MaxFileSizeMB: 1},
-		}}}},
-	}})
-	return err
-}
-
-func (n *nomadServer) fill(ctx context.Context) error {
-	var writers sync.WaitGroup
-	errs := make([]error, 16)
-	for w := range errs {
-		writers.Go(func() {
-			for i := w; i < n.jobs && errs[w] == nil; i += len(errs) {
-				errs[w] = n.register(ctx, workload.JobID(i))
-			}
-		})
-	}
-	writers.Wait()
-	return errors.Join(cmp.Or(errs...), n.register(ctx, workload.SingleJob), n.settle(ctx))
-}
-
-// settle waits until the scheduler has no work, which would count as the server's CPU and could wake a poll.
-func (n *nomadServer) settle(ctx context.Context) error {
-	for {
-		reply, err := n.writer.Evaluations(ctx, nomad.ListRequest{Filter: `Status == "pending"`, PerPage: 1})
-		if err != nil || len(reply.Evaluations) == 0 {
-			return err
-		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
-		}
-	}
-}
-
-func (n *nomadServer) withClient(ctx context.Context, name string, rows int, round func(*worker.Client) (sample, error)) (sample, error) {
-	addr := n.cluster.Servers()[0].RPC
-	if name == contender.Official {
-		addr = n.cluster.Servers()[0].HTTP
-	}
-	c, err := worker.StartClient(ctx, worker.ClientConfig{
-		Contender: name, Servers: []string{addr}, Rows: rows, Profile: n.profile(name, fmt.Sprintf("jobs%d", rows), "client"),
-	})
-	if err != nil {
-		return sample{}, err
-	}
-	defer c.Kill()
-	one, err := round(c)
-	return one, errors.Join(err, c.SaveCPUProfile(ctx))
 }
 
 func (n *nomadServer) calls(ctx context.Context, c *worker.Client) (one sample, err error) {

@@ -41,11 +41,15 @@ func startRig(ctx context.Context, s *settings, config rigConfig) (_ *rig, err e
 			return nil, err
 		}
 	}
+	var program string
+	if config.contender == contender.Release {
+		program = s.releaseProgram
+	}
 	var addrs []string
 	for _, name := range names {
 		server, err := worker.StartServer(ctx, worker.ServerConfig{
 			Contender: config.contender, Rows: config.listRows, Metered: config.metered, Certificate: certificate,
-			Profile: s.profile(config.contender, config.trial, name),
+			Program: program, Profile: s.profile(config.contender, config.trial, name),
 		})
 		if err != nil {
 			return nil, err
@@ -54,7 +58,7 @@ func startRig(ctx context.Context, s *settings, config rigConfig) (_ *rig, err e
 	}
 	r.client, err = worker.StartClient(ctx, worker.ClientConfig{
 		Contender: config.contender, Servers: addrs, Rows: config.listRows, Certificate: certificate, Fanout: config.fanout,
-		Profile: s.profile(config.contender, config.trial, "client"),
+		Program: program, Profile: s.profile(config.contender, config.trial, "client"),
 	})
 	return r, err
 }

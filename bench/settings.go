@@ -25,6 +25,8 @@ type settings struct {
 	rounds, tries           int
 	round, window           time.Duration
 	listRows, clients, jobs int
+	changes                 int
+	release, releaseProgram string
 	nomad, consul, profiles string
 	quick, tls              bool
 	progress                *log.Logger
@@ -32,7 +34,7 @@ type settings struct {
 
 // quickFlags are what -quick gives the flags that were not set.
 var quickFlags = map[string]string{
-	"rounds": "1", "tries": "1", "round": "20ms", "window": "1s", "polls": "100", "list-rows": "100", "clients": "10", "jobs": "20",
+	"rounds": "1", "tries": "1", "round": "20ms", "window": "1s", "polls": "100", "list-rows": "100", "clients": "10", "jobs": "20", "changes": "3",
 }
 
 func parseSettings(args []string, stderr io.Writer) (*settings, error) {
@@ -48,10 +50,12 @@ func parseSettings(args []string, stderr io.Writer) (*settings, error) {
 	flags.IntVar(&s.listRows, "list-rows", 10_000, "rows in the large reply")
 	flags.IntVar(&s.tries, "tries", 20, "failovers of 10,000 polls; other counts get -rounds")
 	flags.DurationVar(&s.window, "window", 0, "how long to watch parked polls (default 2m for idle, 30s for nomad)")
-	flags.StringVar(&s.nomad, "nomad", "", "`path` of the nomad program, 1.4 or later, for -mode nomad, official and limit")
+	flags.StringVar(&s.nomad, "nomad", "", "`path` of the nomad program, 1.4 or later, for -mode nomad, official, limit and change")
 	flags.StringVar(&s.consul, "consul", "", "`path` of the consul program, for -mode limit")
 	flags.IntVar(&s.clients, "clients", 1000, "clients for -mode nomad, and watchers for official and limit")
-	flags.IntVar(&s.jobs, "jobs", 2000, "jobs in the list of -mode official")
+	flags.IntVar(&s.jobs, "jobs", 2000, "jobs in the list on Nomad, for -mode official and change")
+	flags.IntVar(&s.changes, "changes", 12, "changes in a round of -mode change")
+	flags.StringVar(&s.release, "release", "", "`directory` with a checkout of an earlier release, to compare with in -mode change")
 	flags.BoolVar(&s.tls, "tls", false, "use mutual TLS in compare, wake, failover and http")
 	flags.StringVar(&s.profiles, "profile", "", "`directory` for CPU and heap profiles of each client and server")
 	flags.BoolVar(&s.quick, "quick", false, "run for a moment, only to see that everything works")
@@ -60,6 +64,11 @@ func parseSettings(args []string, stderr io.Writer) (*settings, error) {
 	}
 	if flags.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if at := slices.Index(s.modes, "change"); at >= 0 && s.contenders == nil {
+		if s.modes = slices.Insert(s.modes, at+1, "change-crowd"); s.nomad != "" {
+			s.modes = slices.Insert(s.modes, at+2, "change-nomad")
+		}
 	}
 	if s.quick {
 		unset := maps.Clone(quickFlags)
@@ -100,18 +109,24 @@ func (s *settings) setPolls(value string) error {
 
 func (s *settings) check() error {
 	switch {
-	case min(s.rounds, s.tries, s.listRows, s.clients, s.jobs) < 1 || s.round <= 0:
-		return errors.New("-rounds, -round, -tries, -list-rows, -clients and -jobs must be positive")
+	case min(s.rounds, s.tries, s.listRows, s.clients, s.jobs, s.changes) < 1 || s.round <= 0:
+		return errors.New("-rounds, -round, -tries, -list-rows, -clients, -jobs and -changes must be positive")
 	case s.window < 0 || s.window > longestWindow:
 		return fmt.Errorf("-window must be positive and at most %v", longestWindow)
-	case (slices.Contains(s.modes, "nomad") || slices.Contains(s.modes, "official") || slices.Contains(s.modes, "limit")) != (s.nomad != ""):
-		return errors.New("-mode nomad, official or limit, and -nomad PATH, go together")
-	case slices.Contains(s.modes, "limit") != (s.consul != ""):
+	case s.hasMode("nomad", "official", "limit", "change-nomad") != (s.nomad != ""):
+		return errors.New("-mode nomad, official, limit or change-nomad, and -nomad PATH, go together")
+	case s.hasMode("limit") != (s.consul != ""):
 		return errors.New("-mode limit and -consul PATH go together")
-	case s.tls && (s.nomad != "" || slices.Contains(s.modes, "idle")):
-		return errors.New("-tls does not apply to -mode idle, nomad, official or limit")
+	case s.tls && (s.nomad != "" || s.hasMode("idle", "change", "change-crowd")):
+		return errors.New("-tls does not apply to -mode idle, change, nomad, official or limit")
+	case s.release != "" && !s.hasMode("change"):
+		return errors.New("-release applies only to -mode change")
 	}
 	return nil
+}
+
+func (s *settings) hasMode(names ...string) bool {
+	return slices.ContainsFunc(s.modes, func(mode string) bool { return slices.Contains(names, mode) })
 }
 
 func contenderNames() (names []string) {

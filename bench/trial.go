@@ -28,6 +28,7 @@ func (t trial) String() string {
 type sample struct {
 	worker.Work
 	bytesPerPoll      float64
+	bytes             int // on the wire
 	wakeUp, serverCPU time.Duration
 	peak, peakGrowth  int64 // of the server's resident memory
 }

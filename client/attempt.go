@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/header"
@@ -26,6 +26,7 @@ type attempt struct {
 	envelope *header.Envelope // nil unless it has one
 	identity query.Identity
 	named    *named
+	base     *base // that its request has named
 	body     codec.Value
 
 	refused    bool
@@ -77,9 +78,12 @@ func (a *attempt) Repeat() { a.wire.Repeat() }
 func (a *attempt) Take(ctx context.Context) (engine.Reply, error) {
 	body := a.body
 	a.body = codec.Value{}
-	meta, differs, err := a.exchange.payload.decode(ctx, body)
+	if topic := a.wire.Topic; topic != nil && topic.Difference && a.base == nil {
+		return engine.Reply{}, errUnaskedDifference
+	}
+	reply, err := a.exchange.payload.decode(ctx, a, body)
 	if err == nil {
-		return engine.Reply{Meta: meta, Size: body.Len(), Differs: differs}, nil
+		return reply, nil
 	}
 	if ctx.Err() != nil {
 		a.wire.AbandonBody() // decodeCancellably may still be reading it

@@ -31,11 +31,11 @@ func (x *exchange) beginWrite(ctx context.Context) (err error) {
 	return err
 }
 
-// prepareEnvelope makes what a write, or a call with metadata, sends to a server built on
+// prepareEnvelope makes what a write, a call with metadata or a watch of a topic sends to a server built on
 // package server. It waits until it is known what kind of server this is.
 func (a *attempt) prepareEnvelope(ctx context.Context, until time.Time) error {
-	metadata, writes := engine.OptionsOf(ctx).Metadata, a.exchange.writes
-	if metadata == nil && writes == nil {
+	metadata, writes, base := engine.OptionsOf(ctx).Metadata, a.exchange.writes, a.exchange.payload.base()
+	if metadata == nil && writes == nil && base == nil {
 		return nil
 	}
 	if err := header.CheckMetadata(metadata); err != nil { // a hook may have added to it
@@ -53,6 +53,9 @@ func (a *attempt) prepareEnvelope(ctx context.Context, until time.Time) error {
 	expiry, readsEnvelopes := a.conn.Expiry(until)
 	if readsEnvelopes {
 		a.envelope = &header.Envelope{Metadata: metadata}
+	}
+	if base != nil && readsEnvelopes {
+		a.base, a.envelope.Base = base, base.digest
 	}
 	if writes != nil {
 		writes.expires, writes.unbounded = until, writes.unbounded || expiry == 0

@@ -7,7 +7,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
@@ -101,16 +101,16 @@ type failureFrame string
 
 func (failureFrame) Error() string { return "the server ended the stream" }
 
-func (s *subscription[Req, Frame]) decode(_ context.Context, body codec.Value) (*query.Meta, bool, error) {
+func (s *subscription[Req, Frame]) decode(_ context.Context, _ *attempt, body codec.Value) (engine.Reply, error) {
 	frame := new(Frame)
 	if err := codec.Decode(body.WithMaxDecoded(s.exchange.client.config.MaxDecodedBytes), frame); err != nil {
-		return nil, false, fmt.Errorf("cannot decode a frame: %w", withLimitsName(err))
+		return engine.Reply{}, fmt.Errorf("cannot decode a frame: %w", withLimitsName(err))
 	}
 	if s.Failure != nil {
 		if message := s.Failure(frame); message != "" {
-			return nil, false, failureFrame(message)
+			return engine.Reply{}, failureFrame(message)
 		}
 	}
 	s.reply, s.exchange.retries = frame, authRetries{}
-	return nil, false, nil
+	return engine.Reply{}, nil
 }

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
+	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/misfit"
 	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/query"
@@ -18,8 +19,10 @@ type payload interface {
 	encode(dst []byte, wait time.Duration, stale bool, identity query.Identity) ([]byte, error)
 	// encodeAsGiven returns the request with no identity or wait of the client's.
 	encodeAsGiven() ([]byte, error)
-	// decode keeps the reply, and returns its Meta if it has one. See [engine.Reply].
-	decode(ctx context.Context, body codec.Value) (meta *query.Meta, differs bool, err error)
+	// base returns the contents that a topic may send a difference from, or nil.
+	base() *base
+	// decode keeps the reply that an attempt got.
+	decode(ctx context.Context, a *attempt, body codec.Value) (engine.Reply, error)
 }
 
 // typed is the payload of a call. Nothing beneath it has type parameters.
@@ -66,24 +69,31 @@ func (t *typed[Req, Reply]) encode(dst []byte, wait time.Duration, stale bool, i
 
 func (t *typed[Req, Reply]) encodeAsGiven() ([]byte, error) { return codec.Append(nil, &t.req) }
 
-func (t *typed[Req, Reply]) decode(ctx context.Context, body codec.Value) (*query.Meta, bool, error) {
+func (t *typed[Req, Reply]) base() *base { return nil }
+
+func (t *typed[Req, Reply]) decode(ctx context.Context, _ *attempt, body codec.Value) (engine.Reply, error) {
+	return t.decodeWith(ctx, body, codec.Decode[Reply])
+}
+
+func (t *typed[Req, Reply]) decodeWith(ctx context.Context, body codec.Value, decode func(codec.Value, *Reply) error) (engine.Reply, error) {
 	reply := new(Reply) // a fresh one, or fields of an earlier reply would survive
 	misfit.MetaOf[Reply]().Fill(body, reply)
 	body = body.WithMaxDecoded(t.exchange.client.config.MaxDecodedBytes)
 	var err error
 	if body.Len() > transport.LargeBytes && ctx.Done() != nil {
-		err = decodeCancellably(ctx, body, reply)
+		err = decodeCancellably(ctx, body, reply, decode)
 	} else {
-		err = codec.Decode(body, reply)
+		err = decode(body, reply)
 	}
 	if err != nil {
-		return nil, false, fmt.Errorf("cannot decode the reply: %w", withLimitsName(err))
+		return engine.Reply{}, fmt.Errorf("cannot decode the reply: %w", withLimitsName(err))
 	}
 	t.reply = reply
+	taken := engine.Reply{Size: body.Len()}
 	if withMeta, ok := any(reply).(query.Reply); ok {
-		return withMeta.QueryMeta(), false, nil
+		taken.Meta = withMeta.QueryMeta()
 	}
-	return nil, false, nil
+	return taken, nil
 }
 
 // withLimitsName says how to lift the limit that a decoding error is about, if it is about one.
@@ -103,9 +113,9 @@ func (t *typed[Req, Reply]) takeReply() *Reply {
 
 // decodeCancellably lets the context end a call while a large reply is decoded. The
 // goroutine does no I/O.
-func decodeCancellably[Reply any](ctx context.Context, body codec.Value, reply *Reply) error {
+func decodeCancellably[Reply any](ctx context.Context, body codec.Value, reply *Reply, decode func(codec.Value, *Reply) error) error {
 	decoded := make(chan error, 1)
-	go func() { decoded <- codec.Decode(body, reply) }()
+	go func() { decoded <- decode(body, reply) }()
 	select {
 	case err := <-decoded:
 		return err

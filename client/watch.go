@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"math/rand/v2"
-	"slices"
 	"time"
 
-	"github.com/punctual/punctual/codec"
-	"github.com/punctual/punctual/internal/digest"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/engine"
-	"github.com/punctual/punctual/internal/transport"
 	"github.com/punctual/punctual/internal/watching"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
@@ -19,7 +15,7 @@ import (
 
 // Update is one state of the data that is watched.
 type Update[Reply any] struct {
-	// Reply is the consumer's to keep or change.
+	// Reply is the consumer's to keep. It may also change it, unless the watch has [ReuseRows].
 	Reply *Reply
 	// Reset says that the leader has confirmed a lower index than the last. A restore or a rebuild
 	// causes that, and so can ordinary garbage collection. Reply is the whole present state as
@@ -47,7 +43,7 @@ func Watch[Req, Reply any](ctx context.Context, c *Client, method rpc.QueryMetho
 			return
 		}
 		w := &watch[Req, Reply]{client: c, method: method.Name(), options: options, pace: watching.NewPace(options.MinInterval)}
-		w.req, w.polls.Freshness = req, options.TrackFreshness()
+		w.req, w.polls.Freshness, w.held.snapshot = req, options.TrackFreshness(), new(codec.Snapshot)
 		for goOn := true; goOn; {
 			goOn = w.next(ctx, yield)
 		}
@@ -63,10 +59,16 @@ type watch[Req, Reply any] struct {
 	options *watching.Options
 	pace    watching.Pace
 
-	hasState bool
-	upToDate bool   // the last thing yielded was an update
-	contents uint64 // the digest of the last update
-	latest   uint64 // the digest of the last reply
+	hasState     bool
+	upToDate     bool     // the last thing yielded was an update
+	held, latest contents // of the last update, and of the last reply
+	bases        bases
+}
+
+// contents is what a watch knows of a reply that it has handed over.
+type contents struct {
+	digest   uint64
+	snapshot *codec.Snapshot
 }
 
 // next makes one call, and reports whether the watch goes on.
@@ -80,15 +82,15 @@ func (w *watch[Req, Reply]) next(ctx context.Context, yield func(Update[Reply], 
 	request.Stale = request.Stale && (w.hasState || !w.options.StartFromLeader)
 	index, err := w.polls.Next(ctx, w.client.engine, &request, &w.exchange)
 	if err != nil {
-		w.upToDate, w.reply = false, nil
+		w.upToDate, w.reply, w.latest, w.bases.latest = false, nil, contents{}, nil
 		return yieldError(ctx, yield, err)
 	}
 
 	update := Update[Reply]{Reply: w.takeReply(), Reset: index < request.Index}
 	any(&w.req).(query.Blocking).QueryOptions().MinQueryIndex = index
 	w.options.Confirm()
-	isUpdate := !w.upToDate || w.latest != w.contents || update.Reset || index != request.Index && !w.options.OnlyChanges
-	w.hasState, w.upToDate, w.contents = true, true, w.latest
+	isUpdate := !w.upToDate || w.differs() || update.Reset || index != request.Index && !w.options.OnlyChanges
+	w.accept()
 	resume := w.pace.Next(time.Now(), isUpdate)
 	if isUpdate && !yield(update, nil) {
 		return false
@@ -97,28 +99,36 @@ func (w *watch[Req, Reply]) next(ctx context.Context, yield func(Update[Reply], 
 	return true
 }
 
-func (w *watch[Req, Reply]) decode(ctx context.Context, body codec.Value) (*query.Meta, bool, error) {
-	meta, _, err := w.typed.decode(ctx, body)
-	if err != nil {
-		return nil, false, err
-	}
-	w.latest = contentsDigest(w.reply, meta, body.Len())
-	return meta, w.hasState && w.latest != w.contents, nil
+func (w *watch[Req, Reply]) differs() bool { return w.hasState && w.latest.digest != w.held.digest }
+
+// accept makes the last reply the one that later ones are compared with.
+func (w *watch[Req, Reply]) accept() {
+	w.latest.snapshot.Settle(w.held.snapshot, w.options.ReuseRows)
+	w.hasState, w.upToDate, w.held = true, true, w.latest
+	w.bases.accept()
 }
 
-// contentsDigest covers the fields that the reply's type declares, less its Meta.
-func contentsDigest[Reply any](reply *Reply, meta *query.Meta, sizeOnWire int) uint64 {
-	kept := *meta
-	*meta = query.Meta{}
-	defer func() { *meta = kept }()
-	buf := transport.NewBuffer()
-	defer buf.Free()
-	encoded, err := codec.Append(slices.Grow(buf.Bytes, sizeOnWire), reply)
+func (w *watch[Req, Reply]) base() *base { return w.bases.held }
+
+func (w *watch[Req, Reply]) decode(ctx context.Context, a *attempt, body codec.Value) (engine.Reply, error) {
+	body, err := w.bases.receive(a, body)
 	if err != nil {
-		return rand.Uint64() // what cannot be compared counts as changed
+		return engine.Reply{}, err
 	}
-	buf.Bytes = encoded
-	return digest.Of(encoded)
+	var snapshot *codec.Snapshot
+	earlier := w.held.snapshot
+	reply, err := w.decodeWith(ctx, body, func(v codec.Value, into *Reply) (err error) {
+		snapshot, err = codec.DecodeAfter(v, into, earlier)
+		return err
+	})
+	if err != nil {
+		return reply, err
+	}
+	meta := *reply.Meta
+	*reply.Meta = query.Meta{}
+	w.latest = contents{codec.Digest(snapshot, w.reply), snapshot}
+	*reply.Meta, reply.Differs = meta, w.differs()
+	return reply, nil
 }
 
 // yieldError reports whether a watch or a subscription goes on after err. It yields

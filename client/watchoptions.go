@@ -40,3 +40,10 @@ func OnlyChanges() WatchOption {
 func StartFromLeader() WatchOption {
 	return func(o *watchOptions) { o.StartFromLeader = true }
 }
+
+// ReuseRows has a watch decode only the rows that have changed in a reply's top-level lists, on any server.
+// The others are taken from the reply before. So replies share their rows, and nobody may change a row or
+// what it points to. The lists themselves are the consumer's, to sort or filter. A source of package httpapi ignores it.
+func ReuseRows() WatchOption {
+	return func(o *watchOptions) { o.ReuseRows = true }
+}

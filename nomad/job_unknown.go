@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 )
 
 // UnknownFields is the part of a job that [Job] and the types inside it do not declare, such as

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/text"
 )
 

@@ -8,8 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/diff"
 	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/text"
 	"github.com/punctual/punctual/internal/transport"
@@ -43,6 +44,7 @@ type request struct {
 	route   *route // nil for an unknown method
 	body    codec.Value
 	expiry  time.Time // of a write; zero for none
+	base    uint64    // the digest of the contents that a watch holds
 	refusal error     // why it must not reach the handler
 
 	reply    any  // of a handler that has succeeded, until it is encoded
@@ -50,6 +52,10 @@ type request struct {
 	answered bool // a reply, or a frame, has been written
 	headers  bool // the client has asked for a header before each frame
 	finished bool // the handler has returned FinishStream
+
+	// Of a topic's reply.
+	version    diff.Version
+	difference bool
 }
 
 func (s *Server) serveStream(p *peer, stream *transport.Stream) {
@@ -93,7 +99,7 @@ func (c *call) readHeader() context.Context {
 		c.refusal = Refuse(fmt.Errorf("cannot read the header: %w", err))
 	}
 	isStream := c.streamType == dialect.FrameStream
-	c.seq, c.headers = head.Seq, head.Headers && isStream
+	c.seq, c.headers, c.base = head.Seq, head.Headers && isStream, head.Base
 	if c.route = (*c.server.routes.Load())[routeKey{c.streamType, string(head.Method)}]; c.route != nil {
 		c.info = c.route.info
 	} else {

@@ -34,7 +34,7 @@ func (c *call) describe(err error) failure {
 // startReply returns a buffer with the header that must precede the next body, if any must.
 func (c *call) startReply(f failure) *transport.Buffer {
 	buf := transport.NewBuffer()
-	keys := header.Envelope{Codes: f.codes, Finished: c.finished && c.headers}
+	keys := header.Envelope{Codes: f.codes, Finished: c.finished && c.headers, Version: c.version, Difference: c.difference}
 	switch {
 	case c.streamType == dialect.CallStream:
 		buf.Bytes = header.AppendReply(buf.Bytes, c.seq, c.info.Method, f.text)

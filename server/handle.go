@@ -7,7 +7,7 @@ import (
 	"maps"
 	"sync/atomic"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/misfit"
 	"github.com/punctual/punctual/internal/requestid"

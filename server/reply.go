@@ -5,17 +5,28 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/misfit"
 	"github.com/punctual/punctual/internal/transport"
 )
 
-// send encodes and writes a reply or a frame. A large one waits for its turn while it is not
-// encoded. Its size is not known until it is, so the method's last large reply serves as a guess.
+// send encodes and writes a reply or a frame.
 func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) error {
 	if reply == nil {
 		reply = new(Reply)
 	}
+	return c.sendEncoded(reply, func(buf *transport.Buffer) (start int, err error) {
+		start = len(buf.Bytes)
+		if buf.Bytes, err = codec.Append(buf.Bytes, reply); err == nil {
+			buf.Bytes, err = meta.Complete(buf.Bytes, start, reply)
+		}
+		return start, err
+	})
+}
+
+// sendEncoded has encode append the reply to its header, and say where it starts. A large reply waits for its turn
+// while it is not encoded. Its size is not known until it is, so the method's last large reply serves as a guess.
+func (c *call) sendEncoded(reply any, encode func(*transport.Buffer) (start int, err error)) error {
 	room := replyRoom{server: &c.server.large.fresh}
 	if !c.info.Stream { // a subscriber may leave a frame unread, and its other calls must go on
 		room.conn = &c.peer.replies
@@ -30,10 +41,10 @@ func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) error {
 			c.broken = true
 			return err
 		}
-		buf, err := c.startReply(failure{}), error(nil)
-		start := len(buf.Bytes)
+		buf := c.startReply(failure{})
 		buf.Expect(size)
-		if buf.Bytes, err = encode(buf.Bytes, reply, meta); err != nil {
+		start, err := encode(buf)
+		if err != nil {
 			buf.Free()
 			return c.encodingError(err)
 		}
@@ -53,14 +64,6 @@ func send[Reply any](c *call, reply *Reply, meta *misfit.Layout) error {
 		}
 		buf.Free()
 	}
-}
-
-func encode[Reply any](dst []byte, reply *Reply, meta *misfit.Layout) ([]byte, error) {
-	encoded, err := codec.Append(dst, reply)
-	if err != nil {
-		return dst, err
-	}
-	return meta.Complete(encoded, len(dst), reply)
 }
 
 // marshallerPanic is the cause that package codec gives when a marshaller has panicked.

@@ -28,9 +28,10 @@ type Server struct {
 	closed     context.Context // ends when connections are to be closed
 	closeConns context.CancelFunc
 
-	large largeBodies
-	calls atomic.Int64
-	conns atomic.Int64
+	large             largeBodies
+	replies, outlines keeper // of topics
+	calls             atomic.Int64
+	conns             atomic.Int64
 
 	mu      sync.Mutex // orders stop with workers.Add, and changes to routes
 	workers sync.WaitGroup
@@ -55,6 +56,8 @@ func New(config Config) (*Server, error) {
 	s.routes.Store(&map[routeKey]*route{})
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.closed, s.closeConns = context.WithCancel(context.Background())
+	// An outline lasts until the next poll of a watch that holds its reply has ended.
+	s.replies.life, s.outlines.life = replyLife, min(config.MaxWait, longestWait)/16*17+replyLife
 	s.SetServing(true)
 	return s, nil
 }

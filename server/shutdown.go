@@ -55,6 +55,8 @@ func (s *Server) beginStopping() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stop()
+	s.replies.close()
+	s.outlines.close()
 }
 
 // endWithServer ends one connection when the server stops, or stops serving.

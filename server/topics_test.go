@@ -135,7 +135,7 @@ func TestAWakeWithNoChangeEndsNoPoll(t *testing.T) {
 		polls, start := k.park("a", 5), time.Now()
 		k.Wake("a")
 		time.Sleep(time.Second)
-		assert.EqualValues(t, 1, k.encodings.Load(), "only the shared read was encoded")
+		assert.Zero(t, k.encodings.Load())
 
 		k.index.Store(3)
 		k.Wake("a")
@@ -192,13 +192,14 @@ func TestTopicsPassOnARefusalAndNeedAnIndex(t *testing.T) {
 	})
 }
 
-func TestTopicsKeepNoKeyWithoutAPoll(t *testing.T) {
+func TestTopicsForgetAKeyThatNobodyAsksFor(t *testing.T) {
 	withTopics(t, func(t *testing.T, k *keyed) {
 		before := observe.LiveBytes()
 		for i := range 200 {
 			_, err := client.Call(t.Context(), k.client, getKey, keyRequest{Key: strings.Repeat("k", 50_000+i)})
 			require.NoError(t, err)
 		}
+		time.Sleep(7 * time.Minute)
 		assert.Less(t, observe.LiveBytes()-before, int64(3<<20))
 	})
 }

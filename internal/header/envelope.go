@@ -4,7 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
+	"github.com/punctual/punctual/internal/diff"
 	"github.com/punctual/punctual/internal/requestid"
 )
 
@@ -21,12 +22,17 @@ type Envelope struct {
 	Expiry    uint64 // the stamp after which a write must not begin; 0 for none
 	RequestID string
 	Metadata  map[string]string
+	Base      uint64 // the digest of the contents that a watch holds; 0 for none
 
 	// Of a reply.
 	Stamped  bool
 	Stamp    uint64 // the server's clock, in nanoseconds; 0 if its writes do not expire
 	Codes    string // of the error, separated by spaces
 	Finished bool   // the stream is complete, and must not be opened again
+
+	// Of a topic's reply.
+	Version    diff.Version
+	Difference bool // the body is the steps that build the reply from the request's Base
 }
 
 // AppendTo adds the keys that are set to the header that starts at dst[start], and ends where dst does.
@@ -46,6 +52,16 @@ func (e *Envelope) AppendTo(dst []byte, start int) []byte {
 		for name, value := range e.Metadata {
 			dst = appendString(appendString(dst, name), value)
 		}
+	}
+	if e.Base != 0 {
+		dst = appendUint(key("Base"), e.Base)
+	}
+	if e.Version.Length != 0 {
+		dst = appendUint(key("Digest"), e.Version.Digest)
+		dst = appendUint(key("Length"), e.Version.Length)
+	}
+	if e.Difference {
+		dst = append(key("Difference"), trueValue...)
 	}
 	if e.Stamped {
 		dst = appendUint(key("Stamp"), e.Stamp)
@@ -88,6 +104,15 @@ func (e *Envelope) cut(key, b []byte) (rest []byte, ok bool) {
 		e.Codes = string(text)
 	case "Metadata":
 		e.Metadata, rest, ok = cutMetadata(b)
+	case "Base":
+		e.Base, rest, ok = cutUint(b)
+	case "Digest":
+		e.Version.Digest, rest, ok = cutUint(b)
+	case "Length":
+		e.Version.Length, rest, ok = cutUint(b)
+	case "Difference":
+		e.Difference = startsWithTrue(b)
+		rest, ok = cutValue(b)
 	case "Finished":
 		e.Finished = startsWithTrue(b)
 		fallthrough

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 )
 
 // A request and its reply, as exchanged with Nomad.

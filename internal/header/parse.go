@@ -3,7 +3,7 @@ package header
 import (
 	"fmt"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 )
 
 // A Header holds the fields of any header. Those not sent are zero.

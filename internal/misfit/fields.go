@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/query"
 )
 

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/query"
 )
 

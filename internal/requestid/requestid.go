@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/punctual/punctual/internal/digest"
+	"github.com/punctual/punctual/internal/codec"
 )
 
 // MaxLength is the longest ID, in bytes.
@@ -23,7 +23,9 @@ type Write struct {
 }
 
 // WriteOf takes a request as package codec has encoded it.
-func WriteOf(method string, request []byte) Write { return Write{method, digest.Lasting(request)} }
+func WriteOf(method string, request []byte) Write {
+	return Write{method, sha256.Sum256(codec.Sorted(request))}
+}
 
 // source gives IDs to the writes that are made with one context.
 type source interface {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/clustertest"
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/frontend"
 	"github.com/punctual/punctual/internal/liveness"

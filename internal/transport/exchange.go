@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/dialect"
+	"github.com/punctual/punctual/internal/diff"
 	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
@@ -20,6 +21,8 @@ import (
 type Exchange struct {
 	// TellBegun has Receive give [route.ErrBegun] once, if a reply comes in parts.
 	TellBegun bool
+	// Topic is set by a reply that has a version.
+	Topic *Topic
 
 	conn       *Conn
 	stream     *Stream // nil until Send, if one has to be opened
@@ -39,6 +42,12 @@ type Reply struct {
 	Failure string
 	Codes   string // of that error
 	Body    codec.Value
+}
+
+// Topic is what the header of a topic's reply says about its body.
+type Topic struct {
+	Version    diff.Version
+	Difference bool
 }
 
 // Begin waits until the connection can take a request, behind those that are due sooner. The request is encoded
@@ -230,6 +239,9 @@ func (x *Exchange) takeHeader(value codec.Value) (Reply, error) {
 		return Reply{}, fmt.Errorf("%w: the reply to request %d came for request %d", rpc.ErrMalformed, head.Seq, s.seq)
 	default:
 		x.conn.caller.clock.noteReply(&head.Envelope)
+		if head.Version.Length > 0 || head.Difference {
+			x.Topic = &Topic{head.Version, head.Difference}
+		}
 	}
 	x.gotHeader = true
 	return Reply{Failure: head.Error, Codes: head.Codes}, err

@@ -4,7 +4,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/header"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/header"
 	"github.com/punctual/punctual/internal/route"

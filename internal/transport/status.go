@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/punctual/punctual/codec"
+	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/input"
 	"github.com/punctual/punctual/internal/liveness"

@@ -16,6 +16,7 @@ type Options struct {
 	Freshness       []*atomic.Pointer[engine.Freshness]
 	OnlyChanges     bool
 	StartFromLeader bool
+	ReuseRows       bool
 }
 
 func (o *Options) options() *Options { return o }

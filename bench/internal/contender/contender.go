@@ -25,6 +25,12 @@ const (
 	HTTPAPI  = "httpapi"
 	Official = "official"
 	Nomad    = "nomad"
+
+	VTProto    = "vtproto"
+	NoGzip     = "nogzip"
+	Reuse      = "reuse"
+	NomadReuse = "nomad-reuse"
+	Release    = "release" // Topics, in a worker that is built with the last release
 )
 
 // Client makes calls and checks their replies. It is safe for concurrent use, and ends with its process.
@@ -33,6 +39,12 @@ type Client interface {
 	Get(ctx context.Context, item *workload.Item, after uint64) error
 	// List reads the list.
 	List(ctx context.Context, check workload.ListCheck) error
+}
+
+// Watcher is a Client that can also watch the list.
+type Watcher interface {
+	// Watch reports each state until it fails.
+	Watch(ctx context.Context, seen func(index uint64, sum func() workload.Sum)) error
 }
 
 // Contender is a client and the server that it calls.
@@ -46,7 +58,7 @@ type Contender struct {
 
 // IsBaseline reports whether a table's ratios are to this contender.
 func IsBaseline(name string) bool {
-	return name == Incumbent || name == Stream || name == Bare || name == Official
+	return name == Incumbent || name == Stream || name == Bare || name == Official || name == Release
 }
 
 // All is in the order of a table's columns, and so has the baselines first.
@@ -56,12 +68,17 @@ var All = []Contender{
 	{Stream, "grpc-go, a stream", serveGRPC, connectStream},
 	{Bare, "net/http", serveAgent, connectBare},
 	{Official, "nomad/api", nil, connectOfficial},
+	{NoGzip, "nomad/api, no gzip", nil, connectNoGzip},
+	{Release, "the release, topics", serveTopics, connectPunctual},
 	{Mixed, "Punctual, incumbent's server", serveIncumbent, connectPunctual},
 	{Punctual, "Punctual, own server", servePunctual, connectPunctual},
 	{Topics, "Punctual, topics", serveTopics, connectPunctual},
+	{Reuse, "Punctual, topics and ReuseRows", serveTopics, connectReusing},
 	{HTTPAPI, "httpapi", serveAgent, connectHTTPAPI},
 	{Nomad, "package nomad", nil, connectNomad},
+	{NomadReuse, "package nomad, ReuseRows", nil, connectNomadReusing},
 	{GRPC, "grpc-go", serveGRPC, connectGRPC},
+	{VTProto, "grpc-go, vtprotobuf", serveVTProto, connectVTProto},
 	{HTTP, "net/http, JSON", serveHTTP, connectHTTP},
 	{Echo, "raw TCP", serveEcho, connectEcho},
 }

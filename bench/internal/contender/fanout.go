@@ -10,6 +10,7 @@ import (
 
 	"github.com/punctual/punctual/bench/internal/pb"
 	"github.com/punctual/punctual/bench/internal/workload"
+	"github.com/punctual/punctual/nomad"
 	"github.com/punctual/punctual/server"
 )
 
@@ -27,7 +28,13 @@ func serveTopics(l net.Listener, store *workload.Store, config *tls.Config) erro
 	topics := server.HandleTopics(s, getMethod, keyOf, func(ctx context.Context, key string) (*workload.Reply, error) {
 		return store.Get(ctx, new(workload.NewRequest(key, 0)))
 	})
-	store.OnWrite(topics.WakeAll)
+	lists := server.HandleTopics(s, listMethod, keyOf, func(context.Context, string) (*nomad.AllocationListReply, error) {
+		return store.CopyOfList(), nil
+	})
+	store.OnWrite(func() {
+		topics.WakeAll()
+		lists.WakeAll()
+	})
 	return s.Serve(l)
 }
 

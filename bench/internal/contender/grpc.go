@@ -16,8 +16,12 @@ import (
 )
 
 func serveGRPC(l net.Listener, store *workload.Store, config *tls.Config) error {
+	return serveGRPCWith(l, store, config)
+}
+
+func serveGRPCWith(l net.Listener, store *workload.Store, config *tls.Config, opts ...grpc.ServerOption) error {
 	list := listToProto(store.List) // once: a gRPC service would keep its data in this form
-	s := grpc.NewServer(grpc.Creds(grpcCredentials(config)))
+	s := grpc.NewServer(append(opts, grpc.Creds(grpcCredentials(config)))...)
 	s.RegisterService(&grpc.ServiceDesc{
 		ServiceName: "Store",
 		Methods: []grpc.MethodDesc{
@@ -31,7 +35,7 @@ func serveGRPC(l net.Listener, store *workload.Store, config *tls.Config) error 
 			}),
 			unary("List", func(context.Context, *pb.Request) (any, error) { return list, nil }),
 		},
-		Streams: []grpc.StreamDesc{watchHandler(store)},
+		Streams: []grpc.StreamDesc{watchHandler(store), listHandler(store)},
 	}, nil)
 	return s.Serve(l)
 }
@@ -63,10 +67,10 @@ func grpcCredentials(config *tls.Config) credentials.TransportCredentials {
 	return credentials.NewTLS(config)
 }
 
-func dialGRPC(addr string, config *tls.Config) (grpcClient, error) {
+func dialGRPC(addr string, config *tls.Config, opts ...grpc.CallOption) (grpcClient, error) {
 	conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithNoProxy(),
 		grpc.WithTransportCredentials(grpcCredentials(config)),
-		grpc.WithDefaultCallOptions(grpc.StaticMethod(), grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+		grpc.WithDefaultCallOptions(append(opts, grpc.StaticMethod(), grpc.MaxCallRecvMsgSize(math.MaxInt32))...))
 	return grpcClient{conn}, err
 }
 
@@ -84,5 +88,5 @@ func (c grpcClient) List(ctx context.Context, check workload.ListCheck) error {
 	if err := c.conn.Invoke(ctx, "/Store/List", requestToProto(workload.NewRequest("", 0)), reply); err != nil {
 		return err
 	}
-	return check.Check(len(reply.Allocations), func(i int) nomad.Allocation { return rowFromProto(reply.Allocations[i]) })
+	return check.Check(len(reply.Allocations), func(i int) nomad.Allocation { return rowFromProto(reply.Allocations[i], map[string]nomad.TaskState{}) })
 }

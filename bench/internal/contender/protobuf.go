@@ -56,8 +56,9 @@ func listToProto(list *nomad.AllocationListReply) *pb.ListReply {
 	return reply
 }
 
-func rowFromProto(a *pb.Allocation) nomad.Allocation {
-	tasks := make(map[string]nomad.TaskState)
+// rowFromProto puts the row's tasks in the map that it is given.
+func rowFromProto(a *pb.Allocation, tasks map[string]nomad.TaskState) nomad.Allocation {
+	clear(tasks)
 	for name, t := range a.TaskStates {
 		tasks[name] = nomad.TaskState{
 			State: t.State, Failed: t.Failed, Restarts: t.Restarts,

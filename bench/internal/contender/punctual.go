@@ -13,9 +13,12 @@ import (
 	"github.com/punctual/punctual/server"
 )
 
+// ListMethod is the name of the method that reads the list.
+const ListMethod = "Store.List"
+
 var (
 	getMethod  = rpc.Query[workload.Request, workload.Reply]("Store.Get")
-	listMethod = rpc.Query[workload.Request, nomad.AllocationListReply]("Store.List")
+	listMethod = rpc.Query[workload.Request, nomad.AllocationListReply](ListMethod)
 )
 
 func servePunctual(l net.Listener, store *workload.Store, config *tls.Config) error {
@@ -46,11 +49,14 @@ func newPunctualServer(l net.Listener, config *tls.Config) (*server.Server, erro
 // Retired counts the connections that the Punctual clients of this process have given up.
 var Retired atomic.Int64
 
-type punctualClient struct{ *client.Client }
+type punctualClient struct {
+	*client.Client
+	watchOptions []client.WatchOption
+}
 
 func connectPunctual(addrs []string, config *tls.Config) (Client, error) {
 	c, err := client.New(client.Config{Servers: addrs, TLS: tlsSource(config), Hooks: client.Hooks{Retire: func(client.RetireEvent) { Retired.Add(1) }}})
-	return punctualClient{c}, err
+	return punctualClient{Client: c}, err
 }
 
 func (c punctualClient) Get(ctx context.Context, item *workload.Item, after uint64) error {

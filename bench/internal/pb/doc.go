@@ -2,4 +2,4 @@
 // in, so protoc is needed only after a change to workload.proto.
 package pb
 
-//go:generate protoc --go_out=. --go_opt=paths=source_relative workload.proto
+//go:generate protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+size workload.proto

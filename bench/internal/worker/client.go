@@ -15,6 +15,7 @@ type ClientConfig struct {
 	Certificate contender.Certificate
 	Fanout      bool   // each poll has a client of its own, and waits for workload.Large
 	Rows        int    // of the servers' list
+	Program     string // of the worker; empty for this one
 	Profile     string // what the paths of its profiles start with; empty for none
 }
 
@@ -24,7 +25,7 @@ type Client struct{ *Process }
 // StartClient returns once the client has read an item and, if there is a list,
 // has compared every row of it. The caller kills it.
 func StartClient(ctx context.Context, config ClientConfig) (*Client, error) {
-	p, _, err := start[None](ctx, config.Profile, "Client.Start", config)
+	p, _, err := start[None](ctx, config.Program, config.Profile, "Client.Start", config)
 	if err != nil {
 		return nil, err
 	}
@@ -40,6 +41,7 @@ type clientRole struct {
 	polls    sync.WaitGroup
 	mu       sync.Mutex
 	returned Returned
+	watched  watched
 }
 
 func (c *clientRole) Start(config ClientConfig, _ *None) error {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -18,6 +19,9 @@ const (
 	// callTimeout ends a run whose contender hangs.
 	callTimeout = 2 * time.Minute
 )
+
+// roles has the receivers of commands, by name.
+var roles = map[string]any{}
 
 // Main never returns in a worker, and does nothing in any other process.
 // Call it first in main and in TestMain.
@@ -43,7 +47,8 @@ func serveCommands(socket string) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	commands := rpc.NewServer()
-	for name, role := range map[string]any{"Self": new(self), "Server": new(serverRole), "Client": &clientRole{ctx: ctx}} {
+	roles["Self"], roles["Server"], roles["Client"] = new(self), new(serverRole), &clientRole{ctx: ctx}
+	for name, role := range roles {
 		if err := commands.RegisterName(name, role); err != nil {
 			return err
 		}
@@ -61,14 +66,14 @@ type Process struct {
 }
 
 // start starts a worker, profiles it unless profile is empty, and gives it its role.
-func start[Result, Args any](ctx context.Context, profile, role string, args Args) (_ *Process, result Result, err error) {
+func start[Result, Args any](ctx context.Context, program, profile, role string, args Args) (_ *Process, result Result, err error) {
 	p := &Process{profile: profile}
 	defer func() {
 		if err != nil {
 			p.Kill()
 		}
 	}()
-	if err = p.spawn(); err != nil {
+	if err = p.spawn(program); err != nil {
 		return nil, result, err
 	}
 	if result, err = call[Result](ctx, p, role, args); err == nil && profile != "" {
@@ -77,8 +82,8 @@ func start[Result, Args any](ctx context.Context, profile, role string, args Arg
 	return p, result, err
 }
 
-func (p *Process) spawn() error {
-	program, err := os.Executable()
+func (p *Process) spawn(program string) error {
+	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
@@ -94,7 +99,7 @@ func (p *Process) spawn() error {
 	if err := l.SetDeadline(time.Now().Add(startTimeout)); err != nil {
 		return err
 	}
-	p.child, err = child.Start(child.Command{Path: program, Env: append(os.Environ(), socketVariable+"="+socket.Name), Log: p.log()})
+	p.child, err = child.Start(child.Command{Path: cmp.Or(program, self), Env: append(os.Environ(), socketVariable+"="+socket.Name), Log: p.log()})
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ type ServerConfig struct {
 	Certificate contender.Certificate
 	Rows        int    // of the list
 	Metered     bool   // count the traffic, which must be yamux
+	Program     string // of the worker; empty for this one
 	Profile     string // what the paths of its profiles start with; empty for none
 }
 
@@ -27,7 +28,7 @@ type Server struct {
 
 // StartServer returns once the server listens. The caller kills it.
 func StartServer(ctx context.Context, config ServerConfig) (*Server, error) {
-	p, addr, err := start[string](ctx, config.Profile, "Server.Start", config)
+	p, addr, err := start[string](ctx, config.Program, config.Profile, "Server.Start", config)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +49,16 @@ func (s *Server) Parked(ctx context.Context) (Parked, error) {
 // Write wakes every poll, and says when it did.
 func (s *Server) Write(ctx context.Context) (time.Time, error) {
 	return call[time.Time](ctx, s.Process, "Server.Write", None{})
+}
+
+// Edit is [workload.Store.Edit].
+func (s *Server) Edit(ctx context.Context, everyRow bool) (uint64, error) {
+	return call[uint64](ctx, s.Process, "Server.Edit", everyRow)
+}
+
+// Sum is that of the server's list.
+func (s *Server) Sum(ctx context.Context) (workload.Sum, error) {
+	return call[workload.Sum](ctx, s.Process, "Server.Sum", None{})
 }
 
 // Traffic is all that a metered server has carried.
@@ -94,5 +105,15 @@ func (s *serverRole) Write(_ None, at *time.Time) error {
 
 func (s *serverRole) Traffic(_ None, traffic *Traffic) error {
 	*traffic = s.meter.read()
+	return nil
+}
+
+func (s *serverRole) Edit(everyRow bool, index *uint64) error {
+	*index = s.store.Edit(everyRow)
+	return nil
+}
+
+func (s *serverRole) Sum(_ None, sum *workload.Sum) error {
+	*sum = workload.SumOfList(s.store.List) // only Edit writes to it
 	return nil
 }

@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,7 @@ const FirstIndex = 1_000_000
 // Store is the one handler behind every server, so that they differ only in transport and encoding.
 type Store struct {
 	List *nomad.AllocationListReply
+	mu   sync.Mutex // guards List, once it is edited
 
 	values     map[string]string
 	index      server.Index

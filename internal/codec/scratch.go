@@ -13,7 +13,7 @@ const (
 
 // text copies a string out of the value. A list has many short ones, and an allocation for each would be much of its cost.
 func (d *decoder) text(b []byte) string {
-	if len(b) <= 1 || len(b) > sharedBytes || len(d.bytes) <= blockBytes {
+	if len(b) <= 1 || len(b) > sharedBytes || len(d.bytes) <= blockBytes || d.unshared {
 		return string(b)
 	}
 	if len(b) > d.block.Cap()-d.block.Len() {

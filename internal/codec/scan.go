@@ -36,21 +36,19 @@ type counts struct {
 // Len returns the length of the encoded value in bytes.
 func (v Value) Len() int { return len(v.bytes) }
 
-// WithMaxDecoded returns v with another limit on the bytes of memory that [Decode] may fill
-// from it. With 0 or less it has the default limit: 32 times its length, plus 64 MiB.
+// Bytes returns the encoded value.
+func (v Value) Bytes() []byte { return v.bytes }
+
+// Text returns the content of a string, and nothing for any other value.
+func (v Value) Text() []byte { return textOf(v.bytes) }
+
+// WithMaxDecoded returns v with another limit on the memory that it may decode to; 0 or less is the default.
 func (v Value) WithMaxDecoded(bytes int) Value {
 	v.maxDecoded = bytes
 	return v
 }
 
-// Scan finds the end of the value that starts at buf[0]. Until the value is
-// whole, ok is false: call Scan again with the same bytes and more, in the same
-// slice or another, and it resumes where it stopped. After ok or an error, the
-// Scanner is ready for a new value.
-//
-// A value that is longer than maxBytes or nested too deeply fails with
-// [ErrTooLarge] as soon as a header proves it. Bytes that are not msgpack fail
-// with [ErrMalformed].
+// Scan finds the end of the value that starts at buf[0]. Until ok is true, call it again with the same bytes and more.
 func (s *Scanner) Scan(buf []byte, maxBytes int) (v Value, ok bool, err error) {
 	if s.pos == 0 {
 		s.pending = 1

@@ -5,13 +5,9 @@ import (
 	"math"
 )
 
+// The classes of this package's errors.
 var (
-	// ErrTooLarge means that a value is past a limit on its length, its depth or
-	// the memory that it would decode to.
-	ErrTooLarge = errors.New("message too large")
-
-	// ErrMalformed means that bytes are not msgpack, or do not fit the type that
-	// they were to be decoded into.
+	ErrTooLarge  = errors.New("message too large")
 	ErrMalformed = errors.New("malformed message")
 )
 

@@ -12,13 +12,7 @@ import (
 
 const outOfRange = "a number out of range"
 
-// Decode fills *into from v. It ignores fields that the type does not declare,
-// and leaves alone those that v does not hold. The result shares no memory with
-// the scanned bytes.
-//
-// A value that would take too much memory fails with [ErrTooLarge], before any
-// of it is allocated. One that does not fit the type fails with [ErrMalformed],
-// and may leave *into partly filled. Both errors name the field.
+// Decode fills *into from v, unless that would take too much memory.
 func Decode[T any](v Value, into *T) error {
 	if into == nil {
 		return errors.New("cannot decode into a nil pointer")
@@ -44,6 +38,9 @@ type decoder struct {
 	reader
 	block strings.Builder
 	spare spareVars
+
+	rows     *rowDecoder // nil unless it makes a snapshot
+	unshared bool        // each string gets memory of its own
 }
 
 func (d *decoder) value(p *plan, v reflect.Value) *fieldError {
@@ -137,6 +134,11 @@ func (d *decoder) list(p *plan, v reflect.Value, it item) *fieldError {
 		v.SetZero()
 		v.Grow(n)
 		v.SetLen(n)
+		if d.rows != nil {
+			if list, ok := d.rows.topListAt(d.pos); ok {
+				return d.topRows(p, v, list)
+			}
+		}
 	}
 
 	if it.family == familyString {

@@ -1,29 +1,25 @@
-package digest_test
+package codec
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/punctual/punctual/codec"
-	"github.com/punctual/punctual/internal/digest"
 )
 
-type object = map[string]any
+func hashUnordered(value []byte) uint64 { return (&reader{bytes: value}).unorderedHash() }
 
-func of(t *testing.T, value any) uint64 {
-	encoded, err := codec.Append(nil, &value)
+func unorderedOf(t *testing.T, value any) uint64 {
+	encoded, err := Append(nil, &value)
 	require.NoError(t, err)
-	return digest.Of(encoded)
+	return hashUnordered(encoded)
 }
 
 func TestTheOrderOfAMapDoesNotCountAtAnyDepth(t *testing.T) {
 	ab, ba := "\x82\xa1a\x01\xa1b\x02", "\x82\xa1b\x02\xa1a\x01"
 	for _, around := range []string{"", "\x91", "\x81\xa1k", "\xdc\x00\x01", "\xdf\x00\x00\x00\x01\xa1k"} {
-		assert.Equal(t, digest.Of([]byte(around+ab)), digest.Of([]byte(around+ba)), "%q", around)
+		assert.Equal(t, hashUnordered([]byte(around+ab)), hashUnordered([]byte(around+ba)), "%q", around)
 	}
 }
 
@@ -40,15 +36,15 @@ func TestEveryOtherDifferenceCounts(t *testing.T) {
 		object{"a": object{"b": 1}, "c": object{}}, object{"a": object{}, "c": object{"b": 1}},
 		long, append(long[1:len(long):len(long)], 1), long[:20], long[:21], wide, []any{wide, 1}, []any{wide, 2},
 	} {
-		sum := of(t, value)
+		sum := unorderedOf(t, value)
 		require.NotContains(t, seen, sum, "%.80v", fmt.Sprint(value))
 		seen[sum] = nil
-		assert.Equal(t, sum, of(t, value))
+		assert.Equal(t, sum, unorderedOf(t, value))
 	}
 }
 
 // Stores keep request IDs that are made from it.
-func TestLastingIsSHA256OfTheValueWithItsMapsSorted(t *testing.T) {
+func TestSortedPutsEveryMapInOrder(t *testing.T) {
 	ab, ba := "\x91\x82\xa1a\x01\xa1b\x02", "\x91\x82\xa1b\x02\xa1a\x01"
-	assert.Equal(t, sha256.Sum256([]byte(ab)), digest.Lasting([]byte(ba)))
+	assert.Equal(t, ab, string(Sorted([]byte(ba))))
 }

@@ -15,9 +15,7 @@ const (
 
 var errEncode = errors.New("cannot encode")
 
-// Append appends the encoding of *v to dst. If *v holds a channel or a cycle, or
-// a custom marshaller fails or panics, Append returns dst as it was and an error
-// that names the field.
+// Append appends the encoding of *v to dst. After an error it returns dst as it was.
 func Append[T any](dst []byte, v *T) ([]byte, error) {
 	if v == nil {
 		return append(dst, nilByte), nil
@@ -34,6 +32,8 @@ type encoder struct {
 	depth int
 	spare spareVars
 	trial bool // of a value that go-msgpack will encode
+
+	delegated bool // go-msgpack has written some of out, so its maps may be in any order
 }
 
 func (e *encoder) value(p *plan, v reflect.Value) *fieldError {
@@ -161,39 +161,6 @@ func (e *encoder) growFor(likely float64) {
 	}
 }
 
-func (e *encoder) entries(p *plan, v reflect.Value) *fieldError {
-	if e.depth++; e.depth > maxDepth {
-		return tooDeep()
-	}
-	e.out = appendMapHeader(e.out, v.Len())
-	start, done, n := len(e.out), 0, v.Len()
-	if p.typ == stringMapType {
-		m, _ := reflect.TypeAssert[map[string]string](v)
-		for key, elem := range m {
-			e.makeRoom(start, done, n)
-			done++
-			e.out = appendString(appendString(e.out, key), elem)
-		}
-	} else if n > 0 {
-		vars := e.spare.take(p)
-		key, elem := vars.key, vars.elem
-		for it := v.MapRange(); it.Next(); done++ {
-			e.makeRoom(start, done, n)
-			key.SetIterKey(it)
-			elem.SetIterValue(it)
-			if f := e.value(p.key, key); f != nil {
-				return f.inKey()
-			}
-			if f := e.value(p.elem, elem); f != nil {
-				return f.atKey(key)
-			}
-		}
-		e.spare.put(vars)
-	}
-	e.depth--
-	return nil
-}
-
 func (e *encoder) fields(p *plan, v reflect.Value) *fieldError {
 	if e.depth++; e.depth > maxDepth {
 		return tooDeep()
@@ -253,7 +220,7 @@ func (e *encoder) delegate(p *plan, v reflect.Value) *fieldError {
 	if err != nil {
 		return marshalFailed(p, err)
 	}
-	e.out = out
+	e.out, e.delegated = out, true
 	return nil
 }
 

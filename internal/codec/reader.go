@@ -32,6 +32,17 @@ func (r *reader) take(it item) []byte {
 	return r.bytes[start:r.pos]
 }
 
+func (r *reader) atContainer() bool { return r.peek() >= familyArray }
+
+// skipQuickly is skip for a value whose first byte is likely to give its length.
+func (r *reader) skipQuickly() {
+	if size := formats[r.bytes[r.pos]].size; size > 0 {
+		r.pos += int(size)
+	} else {
+		r.skip()
+	}
+}
+
 // skip passes one whole value and returns it.
 func (r *reader) skip() []byte {
 	bytes, start := r.bytes, r.pos

@@ -1,0 +1,59 @@
+package client
+
+import (
+	"fmt"
+	"weak"
+
+	"github.com/punctual/punctual/internal/codec"
+	"github.com/punctual/punctual/internal/diff"
+	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/rpc"
+)
+
+var errUnaskedDifference = fmt.Errorf("%w: the server sent a difference, and was asked for a whole reply", rpc.ErrMalformed)
+
+// base is the bytes of a topic's reply, from which the next can be rebuilt (rule 24).
+type base struct {
+	digest   uint64
+	contents []byte
+	buffer   []byte // that holds them
+}
+
+// bases are those of one watch.
+type bases struct {
+	held   *base // of the consumer's state
+	latest *base // of the last reply
+	// spare is one whose buffer can be written over. The garbage collector takes it from a quiet watch.
+	spare weak.Pointer[base]
+}
+
+// receive returns the whole reply that an attempt's body stands for. On any doubt it has the attempt made again, with no base.
+func (b *bases) receive(a *attempt, body codec.Value) (codec.Value, error) {
+	topic := a.wire.Topic
+	if b.latest = nil; topic == nil {
+		return body, nil
+	}
+	var reply []byte
+	if spare := b.spare.Value(); spare != nil {
+		reply, b.spare = spare.buffer, weak.Pointer[base]{}
+	}
+	if topic.Difference {
+		var err error
+		if body, reply, err = diff.Rebuild(reply, a.base.contents, body.Text(), topic.Version, a.exchange.client.config.MaxReplyBytes); err != nil {
+			b.held = nil
+			return body, &route.Superseded{Reason: err.Error()}
+		}
+	} else {
+		reply = append(diff.Room(reply, body.Len()), body.Bytes()...)
+	}
+	b.latest = &base{topic.Version.Digest, topic.Version.In(reply), reply}
+	return body, nil
+}
+
+// accept makes the last reply the base of the next. No attempt may be open.
+func (b *bases) accept() {
+	if b.held != nil {
+		b.spare = weak.Make(b.held)
+	}
+	b.held, b.latest = b.latest, nil
+}

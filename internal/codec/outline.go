@@ -1,0 +1,177 @@
+package codec
+
+const (
+	// Below the top level, a container of over splitBytes is cut into parts too, down to splitDepth.
+	splitBytes = 16 << 10
+	splitDepth = 4
+	// An outline has at most freeParts, and one more for every bytesPerPart of its value.
+	freeParts    = 1 << 16
+	bytesPerPart = 32
+
+	partSize = 24
+)
+
+// An Outline tells what a later value has in common with this one, and holds none of its bytes.
+// Its parts are the rows of the value's lists, and the entries of its maps. It never changes.
+type Outline struct{ parts []part }
+
+// Both hashes of a part include its place: the keys that lead to its list or map.
+type part struct {
+	start, end       uint32
+	exact, unordered uint64
+}
+
+// Size is the memory that the outline holds.
+func (o Outline) Size() int { return cap(o.parts) * partSize }
+
+// A Run is bytes that two values have in common.
+type Run struct {
+	At, From int // in the later value, and in the earlier one
+	Length   int
+}
+
+// Compare outlines what [Append] has written, and lists in order what it repeats of an earlier value.
+// It leaves out the parts of that value which begin before from.
+func Compare(value []byte, earlier Outline, from int) (outline Outline, runs []Run) {
+	m := match(value, earlier)
+	for i, p := range m.parts {
+		if m.origins[i] < 0 {
+			continue
+		}
+		old := earlier.parts[m.origins[i]]
+		if old.exact != p.exact || int(old.start) < from {
+			continue
+		}
+		run := Run{int(p.start), int(old.start), int(p.end - p.start)}
+		if n := len(runs) - 1; n >= 0 && runs[n].At+runs[n].Length == run.At && runs[n].From+runs[n].Length == run.From {
+			runs[n].Length += run.Length
+		} else {
+			runs = append(runs, run)
+		}
+	}
+	return Outline{m.parts}, runs
+}
+
+// A matcher outlines a value, and finds each part in an earlier outline.
+type matcher struct {
+	reader
+	parts   []part
+	origins []int32   // for each part, the earlier one that differs at most in the order of its maps; or -1
+	lists   []topList // in order
+	room    int       // for more parts
+
+	earlier  []part
+	expected int              // the earlier part that followed the last match
+	missed   bool             // it has failed to come, and is not tried again
+	byHash   map[uint64]int32 // of earlier; made when the expected part first fails to come
+}
+
+// A topList is a list that is the value of a top-level key.
+type topList struct {
+	name  string
+	pos   int // of its first row
+	first int // the part that is its first row
+}
+
+func match(value []byte, earlier Outline) *matcher {
+	m := &matcher{reader: reader{bytes: value}, earlier: earlier.parts, room: freeParts + len(value)/bytesPerPart}
+	if m.peek() == familyMap && m.reserve() {
+		m.entries(0, 0)
+	}
+	return m
+}
+
+// reserve reports whether the next value is a container, and there is room for a part for each of its items.
+func (m *matcher) reserve() bool {
+	if !m.atContainer() {
+		return false
+	}
+	header := m.reader
+	n := int(header.next().number)
+	if n > m.room {
+		return false
+	}
+	m.room -= n
+	const fewMore = 16 // for the keys that follow a list
+	if need := len(m.parts) + n; need > cap(m.parts) {
+		need = max(need+fewMore, 2*len(m.parts))
+		m.parts, m.origins = append(make([]part, 0, need), m.parts...), append(make([]int32, 0, need), m.origins...)
+	}
+	return true
+}
+
+func (m *matcher) entries(place uint64, depth int) {
+	for range m.next().number {
+		if m.takeExpected(place) {
+			continue
+		}
+		start := m.pos
+		key := m.skip()
+		switch value := m.reader; {
+		case depth > 0 && (depth == splitDepth || len(value.skip()) <= splitBytes) || !m.reserve():
+			m.pos = start
+			m.take(place, (*reader).unorderedEntryHash)
+		case m.peek() == familyMap:
+			m.entries(combine(place+'m', hashOf(key)), depth+1)
+		default:
+			m.rows(combine(place+'a', hashOf(key)), key, depth)
+		}
+	}
+}
+
+func (m *matcher) rows(place uint64, key []byte, depth int) {
+	n := m.next().number
+	if depth == 0 && n > 0 {
+		m.lists = append(m.lists, topList{string(textOf(key)), m.pos, len(m.parts)})
+	}
+	for range n {
+		if !m.takeExpected(place) {
+			m.take(place, (*reader).unorderedHash)
+		}
+	}
+}
+
+// takeExpected takes the next part if it has not changed or moved, as most have not. It need not be parsed.
+func (m *matcher) takeExpected(place uint64) bool {
+	if m.missed || m.expected >= len(m.earlier) {
+		return false
+	}
+	p := m.earlier[m.expected]
+	end := m.pos + int(p.end-p.start)
+	if m.missed = end > len(m.bytes) || hashOf(m.bytes[m.pos:end])^place != p.exact; m.missed {
+		return false
+	}
+	p.start, p.end, m.pos = uint32(m.pos), uint32(end), end
+	m.parts, m.origins = append(m.parts, p), append(m.origins, int32(m.expected))
+	m.expected++
+	return true
+}
+
+func (m *matcher) take(place uint64, unorderedHash func(*reader) uint64) {
+	p := part{start: uint32(m.pos)}
+	p.unordered = unorderedHash(&m.reader) ^ place
+	p.end, p.exact = uint32(m.pos), hashOf(m.bytes[p.start:m.pos])^place
+	origin := m.find(p.unordered)
+	m.parts, m.origins = append(m.parts, p), append(m.origins, origin)
+	if origin >= 0 {
+		m.expected, m.missed = int(origin)+1, false
+	}
+}
+
+func (m *matcher) find(unordered uint64) int32 {
+	for i := m.expected; i < min(m.expected+2, len(m.earlier)); i++ { // after one row was changed or removed
+		if m.earlier[i].unordered == unordered {
+			return int32(i)
+		}
+	}
+	if m.byHash == nil {
+		m.byHash = make(map[uint64]int32, len(m.earlier))
+		for i, p := range m.earlier {
+			m.byHash[p.unordered] = int32(i)
+		}
+	}
+	if i, ok := m.byHash[unordered]; ok {
+		return i
+	}
+	return -1
+}

@@ -1,0 +1,162 @@
+package codec
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+)
+
+// A Snapshot is what a watch remembers of a decoded reply, so that the work on the next follows what has changed.
+// The zero value stands for no reply.
+type Snapshot struct {
+	outline Outline
+	digests []uint64 // by part: of a row as it was decoded
+	lists   []decodedList
+}
+
+// A decodedList is a top-level list that was decoded row by row.
+type decodedList struct {
+	topList
+	n     int
+	field reflect.Value // in the reply, until the snapshot is settled
+	rows  reflect.Value // a copy of it from then on, if rows are reused
+}
+
+// DecodeAfter is [Decode] for the reply that follows an earlier one. If that one's rows were
+// kept, it takes from them each row that has not changed.
+func DecodeAfter[T any](v Value, into *T, earlier *Snapshot) (*Snapshot, error) {
+	p, s := planFor(reflect.TypeFor[T]()), new(Snapshot)
+	if v.Len() == 0 || p.shape != shapeStruct || p.coder != coderPlan || p.fields.unknown != nil {
+		return s, Decode(v, into)
+	}
+	if f := checkSize(v, p); f != nil {
+		return nil, f
+	}
+	m := match(v.bytes, earlier.outline)
+	s.outline, s.digests = Outline{m.parts}, make([]uint64, len(m.parts))
+	d := decoder{reader: reader{bytes: v.bytes}, rows: &rowDecoder{Snapshot: s, earlier: earlier, origins: m.origins, pending: m.lists}}
+	if f := d.value(p, reflect.ValueOf(into).Elem()); f != nil {
+		return nil, f
+	}
+	return s, nil
+}
+
+// A rowDecoder is the part of a decoder that makes a snapshot.
+type rowDecoder struct {
+	*Snapshot
+	earlier *Snapshot
+	origins []int32
+	pending []topList
+	scratch encoder
+}
+
+// topListAt reports whether a top-level list has its first row at pos.
+func (r *rowDecoder) topListAt(pos int) (list topList, ok bool) {
+	for len(r.pending) > 0 && r.pending[0].pos < pos {
+		r.pending = r.pending[1:]
+	}
+	if len(r.pending) == 0 || r.pending[0].pos != pos {
+		return topList{}, false
+	}
+	return r.pending[0], true
+}
+
+// topRows fills the slice v, which has the length of the list.
+func (d *decoder) topRows(p *plan, v reflect.Value, list topList) *fieldError {
+	r, first, n := d.rows, list.first, v.Len()
+	r.lists = slices.DeleteFunc(r.lists, func(l decodedList) bool { return l.name == list.name }) // a key that came twice
+	r.lists = append(r.lists, decodedList{topList: list, n: n, field: v})
+	origins, digests := r.origins[first:first+n], r.digests[first:first+n]
+	defer func() { d.unshared = false }()
+
+	for i := 0; i < n; {
+		from := int(origins[i])
+		old := r.earlier.listOf(from)
+		if old != nil && old.rows.IsValid() {
+			end := i + 1
+			for end < n && int(origins[end]) == from+end-i && from+end-i < old.first+old.n {
+				end++
+			}
+			reflect.Copy(v.Slice(i, end), old.rows.Slice(from-old.first, old.n))
+			copy(digests[i:end], r.earlier.digests[from:])
+			// A row that outlives its neighbours would keep their block of strings.
+			i, d.pos, d.unshared = end, int(r.outline.parts[first+end-1].end), true
+			continue
+		}
+		row := v.Index(i)
+		if f := d.value(p.elem, row); f != nil {
+			return f.atIndex(i)
+		}
+		if old != nil {
+			digests[i] = r.earlier.digests[from]
+		} else {
+			digests[i] = r.scratch.digest(p.elem, row)
+		}
+		i++
+	}
+	return nil
+}
+
+// listOf returns the list that has the part as a row, or nil.
+func (s *Snapshot) listOf(part int) *decodedList {
+	for i := range s.lists {
+		if l := &s.lists[i]; l.first <= part && part < l.first+l.n {
+			return l
+		}
+	}
+	return nil
+}
+
+// digest hashes what v's type declares, as v now holds it.
+func (e *encoder) digest(p *plan, v reflect.Value) uint64 {
+	e.out, e.depth, e.delegated, e.trial = e.out[:0], 0, false, false
+	switch {
+	case e.value(p, v) != nil:
+		return rand.Uint64() // what cannot be compared counts as changed
+	case e.delegated:
+		return (&reader{bytes: e.out}).unorderedHash()
+	}
+	return hashOf(e.out)
+}
+
+// Digest hashes the reply that was decoded with s. It covers the fields that the type declares, and not the order
+// of a map's entries. It must come before the reply is shared, and before any row of it changes.
+func Digest[T any](s *Snapshot, reply *T) (sum uint64) {
+	s.lists = slices.DeleteFunc(s.lists, func(l decodedList) bool { return l.field.Len() != l.n }) // its key came again, with no rows
+	slices.SortFunc(s.lists, func(a, b decodedList) int { return cmp.Compare(a.name, b.name) })
+	for _, l := range s.lists {
+		sum = combine(sum, hashOf([]byte(l.name)))
+		for _, row := range s.digests[l.first : l.first+l.n] {
+			sum = combine(sum, row)
+		}
+		rows := l.field.Slice(0, l.n)
+		l.field.SetZero() // while the rest is encoded
+		defer l.field.Set(rows)
+	}
+	return combine(sum, new(encoder).digest(planFor(reflect.TypeFor[T]()), reflect.ValueOf(reply).Elem()))
+}
+
+// Settle lets go of the reply. With keepRows it first copies the reply's lists, over those of the earlier
+// snapshot, which is of no more use. So a consumer that sorts a list cannot spoil the next reply.
+func (s *Snapshot) Settle(earlier *Snapshot, keepRows bool) {
+	for i := range s.lists {
+		l := &s.lists[i]
+		if keepRows {
+			l.rows = earlier.spareRows(l)
+			reflect.Copy(l.rows, l.field)
+		}
+		l.field = reflect.Value{}
+	}
+}
+
+// spareRows returns a slice for a copy of l.
+func (s *Snapshot) spareRows(l *decodedList) reflect.Value {
+	for _, old := range s.lists {
+		if old.name == l.name && old.rows.IsValid() && l.n <= old.rows.Cap() && old.rows.Cap() <= 2*l.n {
+			old.rows.Slice(min(l.n, old.n), old.n).Clear()
+			return old.rows.Slice(0, l.n)
+		}
+	}
+	return reflect.MakeSlice(l.field.Type(), l.n, l.n+l.n/16)
+}

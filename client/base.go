@@ -2,7 +2,6 @@ package client
 
 import (
 	"fmt"
-	"weak"
 
 	"github.com/punctual/punctual/internal/codec"
 	"github.com/punctual/punctual/internal/diff"
@@ -21,10 +20,9 @@ type base struct {
 
 // bases are those of one watch.
 type bases struct {
-	held   *base // of the consumer's state
-	latest *base // of the last reply
-	// spare is one whose buffer can be written over. The garbage collector takes it from a quiet watch.
-	spare weak.Pointer[base]
+	held   *base  // of the consumer's state
+	latest *base  // of the last reply
+	spare  []byte // the buffer of an earlier one, while the contents keep changing
 }
 
 // receive returns the whole reply that an attempt's body stands for. On any doubt it has the attempt made again, with no base.
@@ -33,10 +31,8 @@ func (b *bases) receive(a *attempt, body codec.Value) (codec.Value, error) {
 	if b.latest = nil; topic == nil {
 		return body, nil
 	}
-	var reply []byte
-	if spare := b.spare.Value(); spare != nil {
-		reply, b.spare = spare.buffer, weak.Pointer[base]{}
-	}
+	reply := b.spare
+	b.spare = nil
 	if topic.Difference {
 		var err error
 		if body, reply, err = diff.Rebuild(reply, a.base.contents, body.Text(), topic.Version, a.exchange.client.config.MaxReplyBytes); err != nil {
@@ -52,8 +48,8 @@ func (b *bases) receive(a *attempt, body codec.Value) (codec.Value, error) {
 
 // accept makes the last reply the base of the next. No attempt may be open.
 func (b *bases) accept() {
-	if b.held != nil {
-		b.spare = weak.Make(b.held)
+	if b.spare = nil; b.held != nil && b.latest != nil && b.held.digest != b.latest.digest {
+		b.spare = b.held.buffer
 	}
 	b.held, b.latest = b.latest, nil
 }

@@ -43,7 +43,7 @@ func Watch[Req, Reply any](ctx context.Context, c *Client, method rpc.QueryMetho
 			return
 		}
 		w := &watch[Req, Reply]{client: c, method: method.Name(), options: options, pace: watching.NewPace(options.MinInterval)}
-		w.req, w.polls.Freshness, w.held.snapshot = req, options.TrackFreshness(), new(codec.Snapshot)
+		w.req, w.polls.Freshness, w.held.snapshot = req, options.TrackFreshness(), &codec.Snapshot{KeepRows: options.ReuseRows}
 		for goOn := true; goOn; {
 			goOn = w.next(ctx, yield)
 		}
@@ -103,7 +103,7 @@ func (w *watch[Req, Reply]) differs() bool { return w.hasState && w.latest.diges
 
 // accept makes the last reply the one that later ones are compared with.
 func (w *watch[Req, Reply]) accept() {
-	w.latest.snapshot.Settle(w.held.snapshot, w.options.ReuseRows)
+	w.latest.snapshot.Settle(w.held.snapshot)
 	w.hasState, w.upToDate, w.held = true, true, w.latest
 	w.bases.accept()
 }

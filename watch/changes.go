@@ -3,7 +3,6 @@ package watch
 import (
 	"fmt"
 	"iter"
-	"reflect"
 	"slices"
 
 	"github.com/punctual/punctual/client"
@@ -90,7 +89,7 @@ func (k keyed[Item, K]) since(old keyed[Item, K]) (diff Diff[Item]) {
 	for i, key := range k.keys {
 		if j, existed := old.position[key]; !existed {
 			diff.Added = append(diff.Added, k.items[i])
-		} else if !reflect.DeepEqual(&old.items[j], &k.items[i]) {
+		} else if !equal(&old.items[j], &k.items[i]) {
 			diff.Changed = append(diff.Changed, k.items[i])
 		}
 	}

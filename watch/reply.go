@@ -25,7 +25,7 @@ func indexOf[Reply any](reply *Reply) uint64 {
 }
 
 func sameContents[Reply any](a, b *Reply) bool {
-	return reflect.DeepEqual(withoutMeta(a), withoutMeta(b))
+	return !listsDiffer(reflect.ValueOf(a).Elem(), reflect.ValueOf(b).Elem()) && reflect.DeepEqual(withoutMeta(a), withoutMeta(b))
 }
 
 // withoutMeta returns a shallow copy. A Meta behind a pointer stays, since consumers are reading it.

@@ -184,7 +184,7 @@ func (d *decoder) entries(p *plan, v reflect.Value, n int) *fieldError {
 }
 
 func (d *decoder) fields(p *plan, v reflect.Value, n int) *fieldError {
-	expected := p.fields.first
+	expected, base := p.fields.first, addressOf(v)
 	for range n {
 		field := expected
 		if field != nil && field.opens(d.bytes[d.pos:]) {
@@ -196,8 +196,7 @@ func (d *decoder) fields(p *plan, v reflect.Value, n int) *fieldError {
 			continue
 		}
 		expected = field.next
-		if field.plainString && d.peek() == familyString {
-			v.Field(field.index[0]).SetString(d.text(d.take(d.next())))
+		if field.direct.shape != shapeUnsupported && d.directField(field.direct, base) {
 			continue
 		}
 		fv := field.in(v, d.bytes[d.pos] != nilByte)

@@ -166,17 +166,12 @@ func (e *encoder) fields(p *plan, v reflect.Value) *fieldError {
 		return tooDeep()
 	}
 	fields := p.fields.sorted
-	start, sent := len(e.out), 0
+	start, sent := len(e.out), len(fields)
 	e.out = appendMapHeader(e.out, len(fields))
 	body := len(e.out)
 
-	for i := range fields {
-		field := &fields[i]
-		if field.plainString {
-			sent++
-			e.out = appendString(append(e.out, field.key...), v.Field(field.index[0]).String())
-			continue
-		}
+	for rest := e.directFields(fields, v); len(rest) > 0; rest = e.directFields(rest[1:], v) {
+		field := &rest[0]
 		fv := field.in(v, false)
 		if field.omitEmpty {
 			empty, err := isEmpty(fv)
@@ -184,10 +179,10 @@ func (e *encoder) fields(p *plan, v reflect.Value) *fieldError {
 				return marshalFailed(field.plan, err).inField(field.name)
 			}
 			if empty {
+				sent--
 				continue
 			}
 		}
-		sent++
 		e.out = append(e.out, field.key...)
 		if !fv.IsValid() {
 			e.out = append(e.out, nilByte)

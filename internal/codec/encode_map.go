@@ -48,7 +48,7 @@ func (e *encoder) entries(p *plan, v reflect.Value) *fieldError {
 	return nil
 }
 
-// sort puts in order the entries that fill out from start on. It uses the room past them.
+// sort puts in order the entries that fill out from start on. It copies them to the room past them, if there is enough.
 func (e *encoder) sort(start int, entries []span) {
 	out := e.out
 	compare := func(a, b span) int { return bytes.Compare(out[a.start:a.end], out[b.start:b.end]) }
@@ -56,10 +56,9 @@ func (e *encoder) sort(start int, entries []span) {
 		return
 	}
 	slices.SortFunc(entries, compare)
-	end := len(out)
-	e.out = slices.Grow(e.out, end-start)
+	unsorted := append(out[len(out):], out[start:]...)
+	e.out = out[:start]
 	for _, entry := range entries {
-		e.out = append(e.out, out[entry.start:entry.end]...)
+		e.out = append(e.out, unsorted[entry.start-start:entry.end-start]...)
 	}
-	e.out = append(e.out[:start], e.out[end:]...)
 }

@@ -136,6 +136,9 @@ func TestALargeValueIsNotCopiedOverAndOver(t *testing.T) {
 	} {
 		var wire []byte
 		used := allocated(func() { wire, _ = Append(nil, &value) })
+		if strings.Contains(name, "map") {
+			used -= len(wire) // to sort it
+		}
 		assert.Less(t, used, 2*len(wire), name)
 	}
 }

@@ -17,9 +17,10 @@ type field struct {
 	omitEmpty bool
 	plan      *plan
 
-	plainString bool   // a string that is always sent, and not embedded; most fields are, so they take a short cut
-	next        *field // in sorted order, which is the order in which most peers send them
-	head, mask  uint64 // the first 8 bytes of key, or as many as it has
+	direct     direct
+	next       *field   // in sorted order, which is the order in which most peers send them
+	shortKey   [16]byte // key, if it fits
+	head, mask uint64   // the first 8 bytes of key, or as many as it has
 }
 
 // A fieldSet holds the fields of a struct, chosen and named by go-msgpack's rules.
@@ -59,10 +60,11 @@ func (drafts planner) fieldsOf(t reflect.Type) fieldSet {
 	link := &s.first
 	for i := range s.sorted {
 		f := &s.sorted[i]
-		f.plainString = f.plan.shape == shapeString && f.plan.coder == coderPlan && len(f.index) == 1 && !f.omitEmpty
+		f.direct = directOf(t, f)
 		if slot := s.slot([]byte(f.name)); *slot == nil {
 			*slot, *link, link = f, f, &f.next
 		}
+		copy(f.shortKey[:], f.key)
 		for at, b := range f.key[:min(len(f.key), 8)] {
 			f.head, f.mask = f.head|uint64(b)<<(8*at), f.mask|0xff<<(8*at)
 		}
@@ -131,6 +133,15 @@ func (s *fieldSet) slot(name []byte) **field {
 			return slot
 		}
 	}
+}
+
+// appendKey moves a fixed number of bytes where it can, which takes no call.
+func (f *field) appendKey(dst []byte) []byte {
+	if len(f.key) > len(f.shortKey) || cap(dst)-len(dst) < len(f.shortKey) {
+		return append(dst, f.key...)
+	}
+	*(*[16]byte)(dst[len(dst):cap(dst)]) = f.shortKey
+	return dst[:len(dst)+len(f.key)]
 }
 
 // opens reports whether b starts with the field's key. It may miss one at the very end of a value.

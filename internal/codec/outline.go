@@ -1,5 +1,7 @@
 package codec
 
+import "cmp"
+
 const (
 	// Below the top level, a container of over splitBytes is cut into parts too, down to splitDepth.
 	splitBytes = 16 << 10
@@ -17,8 +19,9 @@ type Outline struct{ parts []part }
 
 // Both hashes of a part include its place: the keys that lead to its list or map.
 type part struct {
-	start, end       uint32
-	exact, unordered uint64
+	start, end uint32
+	exact      uint64 // of its bytes
+	matched    uint64 // the same, or one that leaves out the order of its maps
 }
 
 // Size is the memory that the outline holds.
@@ -33,13 +36,13 @@ type Run struct {
 // Compare outlines what [Append] has written, and lists in order what it repeats of an earlier value.
 // It leaves out the parts of that value which begin before from.
 func Compare(value []byte, earlier Outline, from int) (outline Outline, runs []Run) {
-	m := match(value, earlier)
+	m := match(value, earlier, false)
 	for i, p := range m.parts {
 		if m.origins[i] < 0 {
 			continue
 		}
 		old := earlier.parts[m.origins[i]]
-		if old.exact != p.exact || int(old.start) < from {
+		if int(old.start) < from {
 			continue
 		}
 		run := Run{int(p.start), int(old.start), int(p.end - p.start)}
@@ -56,10 +59,11 @@ func Compare(value []byte, earlier Outline, from int) (outline Outline, runs []R
 type matcher struct {
 	reader
 	parts   []part
-	origins []int32   // for each part, the earlier one that differs at most in the order of its maps; or -1
+	origins []int32   // for each part, the earlier one that it matches, or -1
 	lists   []topList // in order
 	room    int       // for more parts
 
+	anyOrder bool // rows match whatever the order of their maps, which takes longer to find out
 	earlier  []part
 	expected int              // the earlier part that followed the last match
 	missed   bool             // it has failed to come, and is not tried again
@@ -73,8 +77,8 @@ type topList struct {
 	first int // the part that is its first row
 }
 
-func match(value []byte, earlier Outline) *matcher {
-	m := &matcher{reader: reader{bytes: value}, earlier: earlier.parts, room: freeParts + len(value)/bytesPerPart}
+func match(value []byte, earlier Outline, anyOrder bool) *matcher {
+	m := &matcher{reader: reader{bytes: value}, earlier: earlier.parts, anyOrder: anyOrder, room: freeParts + len(value)/bytesPerPart}
 	if m.peek() == familyMap && m.reserve() {
 		m.entries(0, 0)
 	}
@@ -109,8 +113,8 @@ func (m *matcher) entries(place uint64, depth int) {
 		key := m.skip()
 		switch value := m.reader; {
 		case depth > 0 && (depth == splitDepth || len(value.skip()) <= splitBytes) || !m.reserve():
-			m.pos = start
-			m.take(place, (*reader).unorderedEntryHash)
+			m.skip()
+			m.add(start, place, 0)
 		case m.peek() == familyMap:
 			m.entries(combine(place+'m', hashOf(key)), depth+1)
 		default:
@@ -125,8 +129,13 @@ func (m *matcher) rows(place uint64, key []byte, depth int) {
 		m.lists = append(m.lists, topList{string(textOf(key)), m.pos, len(m.parts)})
 	}
 	for range n {
-		if !m.takeExpected(place) {
-			m.take(place, (*reader).unorderedHash)
+		switch start := m.pos; {
+		case m.takeExpected(place):
+		case m.anyOrder:
+			m.add(start, place, m.unorderedHash()^place)
+		default:
+			m.skip()
+			m.add(start, place, 0)
 		}
 	}
 }
@@ -147,30 +156,30 @@ func (m *matcher) takeExpected(place uint64) bool {
 	return true
 }
 
-func (m *matcher) take(place uint64, unorderedHash func(*reader) uint64) {
-	p := part{start: uint32(m.pos)}
-	p.unordered = unorderedHash(&m.reader) ^ place
-	p.end, p.exact = uint32(m.pos), hashOf(m.bytes[p.start:m.pos])^place
-	origin := m.find(p.unordered)
+// add takes the bytes from start on as a part. It is matched by those, unless it has an unordered hash.
+func (m *matcher) add(start int, place, unordered uint64) {
+	exact := hashOf(m.bytes[start:m.pos]) ^ place
+	p := part{uint32(start), uint32(m.pos), exact, cmp.Or(unordered, exact)}
+	origin := m.find(p.matched)
 	m.parts, m.origins = append(m.parts, p), append(m.origins, origin)
 	if origin >= 0 {
 		m.expected, m.missed = int(origin)+1, false
 	}
 }
 
-func (m *matcher) find(unordered uint64) int32 {
+func (m *matcher) find(hash uint64) int32 {
 	for i := m.expected; i < min(m.expected+2, len(m.earlier)); i++ { // after one row was changed or removed
-		if m.earlier[i].unordered == unordered {
+		if m.earlier[i].matched == hash {
 			return int32(i)
 		}
 	}
 	if m.byHash == nil {
 		m.byHash = make(map[uint64]int32, len(m.earlier))
 		for i, p := range m.earlier {
-			m.byHash[p.unordered] = int32(i)
+			m.byHash[p.matched] = int32(i)
 		}
 	}
-	if i, ok := m.byHash[unordered]; ok {
+	if i, ok := m.byHash[hash]; ok {
 		return i
 	}
 	return -1

@@ -10,6 +10,9 @@ import (
 // A Snapshot is what a watch remembers of a decoded reply, so that the work on the next follows what has changed.
 // The zero value stands for no reply.
 type Snapshot struct {
+	// KeepRows has each later reply take its unchanged rows from the one before.
+	KeepRows bool
+
 	outline Outline
 	digests []uint64 // by part: of a row as it was decoded
 	lists   []decodedList
@@ -18,22 +21,25 @@ type Snapshot struct {
 // A decodedList is a top-level list that was decoded row by row.
 type decodedList struct {
 	topList
-	n     int
-	field reflect.Value // in the reply, until the snapshot is settled
-	rows  reflect.Value // a copy of it from then on, if rows are reused
+	n int
+
+	// Until the snapshot is settled.
+	field   reflect.Value // in the reply
+	origins []int32
+
+	rows reflect.Value // a copy of field from then on, with KeepRows
 }
 
-// DecodeAfter is [Decode] for the reply that follows an earlier one. If that one's rows were
-// kept, it takes from them each row that has not changed.
+// DecodeAfter is [Decode] for the reply that follows an earlier one.
 func DecodeAfter[T any](v Value, into *T, earlier *Snapshot) (*Snapshot, error) {
-	p, s := planFor(reflect.TypeFor[T]()), new(Snapshot)
+	p, s := planFor(reflect.TypeFor[T]()), &Snapshot{KeepRows: earlier.KeepRows}
 	if v.Len() == 0 || p.shape != shapeStruct || p.coder != coderPlan || p.fields.unknown != nil {
 		return s, Decode(v, into)
 	}
 	if f := checkSize(v, p); f != nil {
 		return nil, f
 	}
-	m := match(v.bytes, earlier.outline)
+	m := match(v.bytes, earlier.outline, earlier.KeepRows)
 	s.outline, s.digests = Outline{m.parts}, make([]uint64, len(m.parts))
 	d := decoder{reader: reader{bytes: v.bytes}, rows: &rowDecoder{Snapshot: s, earlier: earlier, origins: m.origins, pending: m.lists}}
 	if f := d.value(p, reflect.ValueOf(into).Elem()); f != nil {
@@ -66,14 +72,14 @@ func (r *rowDecoder) topListAt(pos int) (list topList, ok bool) {
 func (d *decoder) topRows(p *plan, v reflect.Value, list topList) *fieldError {
 	r, first, n := d.rows, list.first, v.Len()
 	r.lists = slices.DeleteFunc(r.lists, func(l decodedList) bool { return l.name == list.name }) // a key that came twice
-	r.lists = append(r.lists, decodedList{topList: list, n: n, field: v})
 	origins, digests := r.origins[first:first+n], r.digests[first:first+n]
+	r.lists = append(r.lists, decodedList{topList: list, n: n, field: v, origins: origins})
 	defer func() { d.unshared = false }()
 
 	for i := 0; i < n; {
 		from := int(origins[i])
 		old := r.earlier.listOf(from)
-		if old != nil && old.rows.IsValid() {
+		if old != nil && r.KeepRows {
 			end := i + 1
 			for end < n && int(origins[end]) == from+end-i && from+end-i < old.first+old.n {
 				end++
@@ -137,26 +143,35 @@ func Digest[T any](s *Snapshot, reply *T) (sum uint64) {
 	return combine(sum, new(encoder).digest(planFor(reflect.TypeFor[T]()), reflect.ValueOf(reply).Elem()))
 }
 
-// Settle lets go of the reply. With keepRows it first copies the reply's lists, over those of the earlier
+// Settle lets go of the reply. With KeepRows it first copies the reply's lists, over those of the earlier
 // snapshot, which is of no more use. So a consumer that sorts a list cannot spoil the next reply.
-func (s *Snapshot) Settle(earlier *Snapshot, keepRows bool) {
+func (s *Snapshot) Settle(earlier *Snapshot) {
 	for i := range s.lists {
 		l := &s.lists[i]
-		if keepRows {
-			l.rows = earlier.spareRows(l)
-			reflect.Copy(l.rows, l.field)
+		if s.KeepRows {
+			l.copyRows(earlier)
 		}
-		l.field = reflect.Value{}
+		l.field, l.origins = reflect.Value{}, nil
 	}
 }
 
-// spareRows returns a slice for a copy of l.
-func (s *Snapshot) spareRows(l *decodedList) reflect.Value {
-	for _, old := range s.lists {
-		if old.name == l.name && old.rows.IsValid() && l.n <= old.rows.Cap() && old.rows.Cap() <= 2*l.n {
-			old.rows.Slice(min(l.n, old.n), old.n).Clear()
-			return old.rows.Slice(0, l.n)
-		}
+func (l *decodedList) copyRows(earlier *Snapshot) {
+	at := slices.IndexFunc(earlier.lists, func(old decodedList) bool { return old.name == l.name })
+	if at < 0 || earlier.lists[at].rows.Cap() < l.n || earlier.lists[at].rows.Cap() > 2*l.n {
+		l.rows = reflect.MakeSlice(l.field.Type(), l.n, l.n+l.n/16)
+		reflect.Copy(l.rows, l.field)
+		return
 	}
-	return reflect.MakeSlice(l.field.Type(), l.n, l.n+l.n/16)
+	old := earlier.lists[at]
+	old.rows.Slice(min(l.n, old.n), old.n).Clear()
+	l.rows = old.rows.Slice(0, l.n)
+	inPlace := func(i int) bool { return i < old.n && int(l.origins[i]) == old.first+i }
+	start, end := 0, l.n
+	for start < end && inPlace(start) {
+		start++
+	}
+	for end > start && inPlace(end-1) {
+		end--
+	}
+	reflect.Copy(l.rows.Slice(start, end), l.field.Slice(start, end))
 }

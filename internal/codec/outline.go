@@ -1,6 +1,9 @@
 package codec
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 const (
 	// Below the top level, a container of over splitBytes is cut into parts too, down to splitDepth.
@@ -11,6 +14,9 @@ const (
 	bytesPerPart = 32
 
 	partSize = 24
+
+	// maxSearches of a whole outline take about as long as making a map of it.
+	maxSearches = 32
 )
 
 // An Outline tells what a later value has in common with this one, and holds none of its bytes.
@@ -65,9 +71,10 @@ type matcher struct {
 
 	anyOrder bool // rows match whatever the order of their maps, which takes longer to find out
 	earlier  []part
-	expected int              // the earlier part that followed the last match
-	missed   bool             // it has failed to come, and is not tried again
-	byHash   map[uint64]int32 // of earlier; made when the expected part first fails to come
+	expected int  // the earlier part that followed the last match
+	missed   bool // it has failed to come, and is not tried again
+	searches int
+	byHash   map[uint64]int32 // of earlier; made after maxSearches
 }
 
 // A topList is a list that is the value of a top-level key.
@@ -172,6 +179,9 @@ func (m *matcher) find(hash uint64) int32 {
 		if m.earlier[i].matched == hash {
 			return int32(i)
 		}
+	}
+	if m.searches++; m.searches <= maxSearches {
+		return int32(slices.IndexFunc(m.earlier, func(p part) bool { return p.matched == hash }))
 	}
 	if m.byHash == nil {
 		m.byHash = make(map[uint64]int32, len(m.earlier))

@@ -92,7 +92,7 @@ func (c *Conn) open() (*Stream, error) {
 	c.streams[s.id] = s
 	c.mu.Unlock()
 	// The server learns of the stream only from this frame, so it cannot answer too early.
-	c.out.send(frame{kind: kindWindow, flags: flagSYN, stream: s.id}, nil)
+	c.out.send(frame{kind: kindWindow, flags: flagSYN, stream: s.id, length: replyWindow - window}, nil)
 	return s, nil
 }
 

@@ -55,7 +55,7 @@ func newConn(spec *dialect.Spec, raw, wire net.Conn, config liveness.Config) *Co
 
 // start puts yamux on top of the inbox and the outbox.
 func (c *Conn) start(wire net.Conn, role func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) error {
-	session, err := role(muxConn{newInbox(c, wire), c.out, c}, yamuxConfig())
+	session, err := role(muxConn{newInbox(c, wire), c.out, c}, yamuxConfig(c.caller != nil))
 	if err != nil {
 		c.Lose(err)
 		return err
@@ -72,10 +72,14 @@ func (c *Conn) start(wire net.Conn, role func(io.ReadWriteCloser, *yamux.Config)
 	return nil
 }
 
-func yamuxConfig() *yamux.Config {
+func yamuxConfig(isClient bool) *yamux.Config {
+	room := uint32(window)
+	if isClient {
+		room = replyWindow
+	}
 	return &yamux.Config{
 		AcceptBacklog:       acceptBacklog,
-		MaxStreamWindowSize: window,
+		MaxStreamWindowSize: room,
 		LogOutput:           io.Discard,
 		// We check liveness ourselves, and the outbox never blocks. Both stream
 		// timeouts stay 0, since either can end the whole session.

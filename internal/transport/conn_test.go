@@ -194,7 +194,7 @@ func TestFramesThatBreakTheRulesEndTheConnectionAtOnce(t *testing.T) {
 	for name, bad := range map[string]frame{
 		"another version":         {version: 1},
 		"an unknown kind":         {kind: 9},
-		"more than a window":      {kind: kindData, stream: 1, length: window + 1},
+		"more than a window":      {kind: kindData, stream: 1, length: replyWindow + 1},
 		"a window that overflows": {kind: kindWindow, stream: 1, length: 1<<32 - 1},
 		"an open of our stream":   {kind: kindWindow, flags: flagSYN, stream: 1},
 	} {

@@ -186,9 +186,12 @@ func (x *Exchange) await(ctx context.Context, w *liveness.Wait) error {
 		if err := x.use.Interruption(x.Begun()); err != nil {
 			return err
 		}
+		x.stream.loan.begin()
 		err := x.stream.await(ctx, w.Until, nil)
-		if !errors.Is(err, route.ErrOverdue) {
+		if used := x.stream.loan.end(); !errors.Is(err, route.ErrOverdue) {
 			return err
+		} else if used { // bytes that have come are not late
+			return nil
 		}
 		if err := w.Extend(x.conn.Monitor); err != nil {
 			return err

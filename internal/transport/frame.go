@@ -5,8 +5,11 @@ import "encoding/binary"
 // The yamux framing, as its specification gives it.
 const (
 	frameSize = 12
-	// window is how many unread bytes a stream may hold, and so the largest frame.
+	// window is how many bytes a new stream may send before its peer gives it more room.
 	window = 256 << 10
+	// replyWindow is how many unread bytes a client's stream may hold, and so the largest frame. A large reply takes a
+	// round trip for each, and other replies can wait behind as much.
+	replyWindow = 2 * window
 
 	kindData   = 0
 	kindWindow = 1
@@ -55,5 +58,5 @@ func (f frame) size() int {
 }
 
 func (f frame) valid() bool {
-	return f.version == 0 && f.kind <= kindGoAway && (f.kind != kindData || f.length <= window)
+	return f.version == 0 && f.kind <= kindGoAway && (f.kind != kindData || f.length <= replyWindow)
 }

@@ -67,6 +67,9 @@ func (out *outbox) Write(p []byte) (int, error) {
 // send their own. Its other frames close streams and grow windows, and can be late.
 func (out *outbox) forward(f frame, body []byte) {
 	if f.stream != 0 {
+		if f.flags&flagSYN != 0 {
+			f.length = 0 // open has given that room
+		}
 		f.flags &^= flagSYN | flagACK
 		if f.flags == 0 && f.length == 0 {
 			return

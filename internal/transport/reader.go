@@ -85,11 +85,19 @@ func (r *reader) scan(maxBytes int) (codec.Value, bool, error) {
 	return value, ok, err
 }
 
-// pull moves what yamux holds into the buffer, which thus grows only as bytes arrive.
+// pull is move, with the reason if it fails.
 func (s *Stream) pull() error {
+	if !s.move() {
+		return s.readError()
+	}
+	return nil
+}
+
+// move takes what yamux holds into the buffer, which thus grows only as bytes arrive.
+func (s *Stream) move() (ok bool) {
 	n := int(s.unread.Swap(0))
 	if n == 0 {
-		return nil
+		return true
 	}
 	s.stalledAt = 0
 	r := &s.in
@@ -99,8 +107,7 @@ func (s *Stream) pull() error {
 		r.buf.Bytes = r.buf.Bytes[:copy(r.buf.Bytes, r.buf.Bytes[r.start:])]
 		r.start = 0
 	}
-	if _, err := io.ReadFull(s.mux, r.buf.extend(n)); err != nil {
-		return s.readError()
-	}
-	return nil
+	read, err := io.ReadFull(s.mux, r.buf.extend(n))
+	r.buf.Bytes = r.buf.Bytes[:len(r.buf.Bytes)-n+read]
+	return err == nil
 }

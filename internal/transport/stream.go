@@ -46,6 +46,7 @@ type Stream struct {
 	timer     *time.Timer
 	idleSince time.Duration // as the connection's age
 	in        reader
+	loan      loan          // of in
 	stalledAt time.Duration // see stallsAt; 0 after any progress
 	seq       uint64        // of the last request sent on it
 
@@ -81,6 +82,7 @@ func (s *Stream) noteFrame(f frame) {
 	if s.is(closedHere) {
 		s.discard()
 	} else if f.length > 0 || s.is(closedThere) {
+		s.pullIfLent()
 		s.ready.notify()
 	}
 }

@@ -28,7 +28,7 @@ type bareYamux struct {
 func assume(t *testing.T, assumption string, check func(y *bareYamux) bool) {
 	wiretest.Bubble(t, func(t *testing.T) {
 		near, far := net.Pipe()
-		session, err := yamux.Client(near, yamuxConfig())
+		session, err := yamux.Client(near, yamuxConfig(true))
 		require.NoError(t, err)
 		defer session.Close()
 		y := &bareYamux{Session: session, peer: peer{far}, granted: map[uint32]int{}}
@@ -115,7 +115,7 @@ func TestYamuxClosesTheConnectionWhenItGivesUp(t *testing.T) {
 		if err != nil {
 			return false
 		}
-		y.deliver(s, make([]byte, window))
+		y.deliver(s, make([]byte, replyWindow))
 		_, _ = y.peer.Write(append(frame{kind: kindData, stream: s.StreamID(), length: 1}.append(nil), 0))
 		time.Sleep(100 * time.Millisecond)
 		_, err = y.peer.Write(frame{kind: kindWindow, stream: s.StreamID()}.append(nil))

@@ -35,7 +35,7 @@ func (b *bases) receive(a *attempt, body codec.Value) (codec.Value, error) {
 	b.spare = nil
 	if topic.Difference {
 		var err error
-		if body, reply, err = diff.Rebuild(reply, a.base.contents, body.Text(), topic.Version, a.exchange.client.config.MaxReplyBytes); err != nil {
+		if reply, body, err = diff.Rebuild(reply, a.base.contents, body.Text(), topic.Version, a.exchange.client.config.MaxReplyBytes); err != nil {
 			b.held = nil
 			return body, &route.Superseded{Reason: err.Error()}
 		}

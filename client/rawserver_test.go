@@ -34,6 +34,7 @@ type rawCall struct {
 	index uint64
 	wait  time.Duration
 	token string
+	base  uint64
 }
 
 var rawHandle = &msgpack.MsgpackHandle{}
@@ -80,14 +81,14 @@ func serveRawStream(stream *yamux.Stream, handle func(*rawCall)) {
 	decoder := msgpack.NewDecoder(bufio.NewReaderSize(stream, 256), rawHandle)
 	for {
 		var head struct {
-			Seq           uint64
+			Seq, Base     uint64
 			ServiceMethod string
 		}
 		var req getRequest
 		if decoder.Decode(&head) != nil || decoder.Decode(&req) != nil {
 			return
 		}
-		call := &rawCall{stream, head.Seq, req.MinQueryIndex, req.MaxQueryTime, req.AuthToken}
+		call := &rawCall{stream, head.Seq, req.MinQueryIndex, req.MaxQueryTime, req.AuthToken, head.Base}
 		if head.ServiceMethod == "Status.Leader" {
 			call.fail("rpc: can't find service Status.Leader")
 			return

@@ -130,6 +130,39 @@ func TestAWakeReadsAndEncodesOnceAndOnlyForItsKey(t *testing.T) {
 	}
 }
 
+func TestLatePollsShareOneEncodingUntilTheNextWake(t *testing.T) {
+	withTopics(t, func(t *testing.T, k *keyed) {
+		k.index.Store(3)
+		assert.Equal(t, map[string]int{"a": 20}, k.park("a", 20)())
+		assert.Equal(t, map[string]int{"a": 20}, k.park("a", 20)())
+		time.Sleep(30 * time.Second)
+		assert.Equal(t, map[string]int{"a": 20}, k.park("a", 20)())
+		assert.EqualValues(t, 1, k.encodings.Load())
+
+		k.suffix = "+"
+		k.Wake("a")
+		assert.Equal(t, map[string]int{"a+": 20}, k.park("a", 20)())
+
+		k.suffix = "++"
+		k.index.Store(4)
+		time.Sleep(time.Second)
+		assert.Equal(t, map[string]int{"a++": 20}, k.park("a", 20)(), "a second after a change whose wake was lost")
+	})
+}
+
+func TestAPollSeesEveryWakeThatCameBeforeIt(t *testing.T) {
+	withTopics(t, func(t *testing.T, k *keyed) {
+		k.index.Store(3)
+		k.beforeRead.Store(new(func(context.Context) error { time.Sleep(time.Second / 2); return nil }))
+		first := k.park("a", 1)
+		k.Wake("a")
+		later := k.park("a", 20)
+		first()
+		later()
+		assert.EqualValues(t, 1, k.reads.Load(), "they share a read, but not the one that was running")
+	})
+}
+
 func TestAWakeWithNoChangeEndsNoPoll(t *testing.T) {
 	withTopics(t, func(t *testing.T, k *keyed) {
 		polls, start := k.park("a", 5), time.Now()

@@ -2,6 +2,7 @@
 package diff
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -11,10 +12,13 @@ import (
 	"github.com/punctual/punctual/internal/codec"
 )
 
+// cachedBytes is how much of a reply is copied at a time, so that it is checked while the processor still has it.
+const cachedBytes = 32 << 10
+
 var (
 	errMalformed = errors.New("the difference is malformed")
 	errTooLarge  = errors.New("the difference gives a reply over the limit")
-	errWrong     = errors.New("the difference gives a reply with another digest")
+	errWrong     = errors.New("the difference does not give the reply that its digest names")
 )
 
 // A Version names the contents of a reply: its last bytes, which leave out its Meta. The zero value names none.
@@ -39,7 +43,10 @@ func (v Version) In(reply []byte) []byte {
 // Make returns the steps that build reply. The runs come from an earlier reply, whose contents began at base.
 func Make(reply []byte, runs []codec.Run, base int) (steps []byte) {
 	done := 0
-	for _, run := range append(slices.Clip(runs), codec.Run{At: len(reply), From: base}) {
+	if n := len(runs) - 1; n < 0 || runs[n].At+runs[n].Length < len(reply) {
+		runs = append(slices.Clip(runs), codec.Run{At: len(reply), From: base})
+	}
+	for _, run := range runs {
 		steps = append(binary.AppendUvarint(steps, uint64(run.At-done)), reply[done:run.At]...)
 		steps = binary.AppendUvarint(binary.AppendUvarint(steps, uint64(run.From-base)), uint64(run.Length))
 		done = run.At + run.Length
@@ -50,31 +57,46 @@ func Make(reply []byte, runs []codec.Run, base int) (steps []byte) {
 // Rebuild takes the steps, and checks that they give one value whose contents are of that version.
 // It writes over spare, if that is of about the right size. It allocates nothing for steps that
 // are malformed, or give more than maxBytes.
-func Rebuild(spare, base, steps []byte, version Version, maxBytes int) (codec.Value, []byte, error) {
-	size := 0
-	for rest := steps; len(rest) > 0; {
-		added, copied, ok := cutStep(&rest, base)
+func Rebuild(spare, base, steps []byte, version Version, maxBytes int) (reply []byte, value codec.Value, err error) {
+	size, err := sizeOf(base, steps, maxBytes)
+	if err != nil || version.Length > uint64(size) {
+		return nil, value, cmp.Or(err, errWrong)
+	}
+	var scanner codec.Scanner
+	digest, hashed := xxhash.New(), size-int(version.Length)
+	for reply = Room(spare, size); len(steps) > 0; {
+		added, copied, _ := cutStep(&steps, base)
+		for _, bytes := range [][]byte{added, copied} {
+			for chunk := range slices.Chunk(bytes, cachedBytes) {
+				if reply = append(reply, chunk...); len(reply) > hashed {
+					_, _ = digest.Write(reply[hashed:]) // it cannot fail
+					hashed = len(reply)
+				}
+				var whole bool
+				if value, whole, err = scanner.Scan(reply, size); err != nil || whole && value.Len() < size {
+					return nil, value, errMalformed
+				}
+			}
+		}
+	}
+	if value.Len() == 0 || digest.Sum64() != version.Digest {
+		return nil, value, errWrong
+	}
+	return reply, value, nil
+}
+
+func sizeOf(base, steps []byte, maxBytes int) (size int, err error) {
+	for len(steps) > 0 {
+		added, copied, ok := cutStep(&steps, base)
 		if !ok {
-			return codec.Value{}, nil, errMalformed
+			return 0, errMalformed
 		}
 		if len(added)+len(copied) > maxBytes-size {
-			return codec.Value{}, nil, errTooLarge
+			return 0, errTooLarge
 		}
 		size += len(added) + len(copied)
 	}
-	reply := Room(spare, size)
-	for rest := steps; len(rest) > 0; {
-		added, copied, _ := cutStep(&rest, base)
-		reply = append(append(reply, added...), copied...)
-	}
-	if VersionOf(version.In(reply)) != version {
-		return codec.Value{}, nil, errWrong
-	}
-	value, ok, _ := new(codec.Scanner).Scan(reply, size)
-	if !ok || value.Len() < size {
-		return codec.Value{}, nil, errMalformed
-	}
-	return value, reply, nil
+	return size, nil
 }
 
 // Room returns an empty slice for size bytes, with a little more for the next reply. It is spare, if that fits.

@@ -9,10 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/punctual/punctual/internal/codec"
+	"github.com/punctual/punctual/internal/diff"
 )
 
 func TestAnEnvelopeIsPlainKeysThatParseBack(t *testing.T) {
-	all := Envelope{Expiry: 1 << 40, RequestID: "id", Metadata: map[string]string{"a": "", "b": "c"}, Stamped: true, Codes: "x y", Finished: true}
+	all := Envelope{Expiry: 1 << 40, RequestID: "id", Metadata: map[string]string{"a": "", "b": "c"}, Stamped: true, Codes: "x y", Finished: true,
+		Base: 1 << 63, Version: diff.Version{Digest: 5, Length: 6}, Difference: true}
 
 	encoded := all.AppendTo(AppendReply([]byte("x"), 7, "M", "no"), 1)[1:]
 

@@ -118,7 +118,7 @@ func (c *crowdRole) Receive(_ None, sum *workload.Sum) error {
 	}
 	body, _, err := new(codec.Scanner).Scan(first, len(first))
 	if topic.Difference {
-		body, _, err = diff.Rebuild(nil, c.contents, body.Text(), topic.Version, crowdMaxBytes)
+		_, body, err = diff.Rebuild(nil, c.contents, body.Text(), topic.Version, crowdMaxBytes)
 	}
 	var list nomad.AllocationListReply
 	if err := errors.Join(err, codec.Decode(body, &list)); err != nil {

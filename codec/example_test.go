@@ -65,3 +65,12 @@ func ExampleDecode_wrongType() {
 	// true
 	// malformed message: field Jobs[0].Priority: got a string, want int
 }
+
+func ExampleValue_WithMaxDecoded() {
+	wire, _ := codec.Append(nil, new(make([]int, 1000)))
+	value, _, _ := new(codec.Scanner).Scan(wire, len(wire))
+
+	err := codec.Decode(value.WithMaxDecoded(1000), new([]int))
+	fmt.Println(errors.Is(err, codec.ErrTooLarge))
+	// Output: true
+}

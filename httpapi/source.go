@@ -100,7 +100,7 @@ func (s *source[Value]) next(ctx context.Context, yield func(client.Update[Value
 	if ctx.Err() != nil || isUpdate && !yield(update, nil) {
 		return false
 	}
-	sleep(ctx, time.Until(resume))
+	engine.Sleep(ctx, time.Until(resume), nil)
 	return true
 }
 
@@ -147,7 +147,7 @@ func (s *source[Value]) fail(ctx context.Context, err error, yield func(client.U
 			return false
 		}
 	}
-	sleep(ctx, min(pause, max(time.Until(s.reportAt), time.Second)))
+	engine.Sleep(ctx, min(pause, max(time.Until(s.reportAt), time.Second)), nil)
 	return true
 }
 
@@ -159,16 +159,4 @@ func isOutage(err error) bool {
 	return errors.Is(err, rpc.ErrUnavailable) || errors.Is(err, context.DeadlineExceeded) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || failedStatus.MatchString(err.Error()) ||
 		!errors.As(err, new(*rpc.Error)) && errors.As(err, new(*net.OpError))
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
 }

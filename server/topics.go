@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/punctual/punctual/internal/misfit"
 	"github.com/punctual/punctual/query"
@@ -23,14 +24,15 @@ type topic struct {
 	history history
 
 	// Guarded by Topics.mu.
-	users  int // calls, and things that the server keeps
-	wakes  uint64
-	woken  chan struct{} // closed by the next wake; nil while no poll waits for that
-	latest *reading      // running or done
+	users   int // calls, and things that the server keeps
+	wakes   uint64
+	moments uint64
+	woken   chan struct{} // closed by the next wake; nil while no poll waits for that
+	latest  *reading      // running or done
 }
 
 // HandleTopics mounts a blocking query, as [Handle] with [Block] does, for data that many clients watch by key.
-// After [Topics.Wake], it reads and encodes the key's reply once for all of its polls, parked or late.
+// After [Topics.Wake], it encodes the key's reply once for all of its polls, parked or late, and they share reads.
 // A watch is sent only the difference from the reply that it holds.
 //
 // keyOf runs for each request, and is the place to refuse one. read must set the reply's Index, to at least 1.
@@ -93,8 +95,8 @@ func (t *topic) wake() {
 	}
 }
 
-// join keeps a key's state until leave is called, and also returns how often it has been woken.
-func (t *Topics[Key]) join(key Key) (*topic, uint64) {
+// join keeps a key's state until leave is called.
+func (t *Topics[Key]) join(key Key) *topic {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byKey[key] == nil {
@@ -102,7 +104,7 @@ func (t *Topics[Key]) join(key Key) (*topic, uint64) {
 	}
 	topic := t.byKey[key]
 	topic.users++
-	return topic, topic.wakes
+	return topic
 }
 
 func (t *Topics[Key]) leave(key Key, topic *topic) {
@@ -111,6 +113,20 @@ func (t *Topics[Key]) leave(key Key, topic *topic) {
 	if topic.users--; topic.users == 0 {
 		delete(t.byKey, key)
 	}
+}
+
+// moment is a point in the life of one key.
+type moment struct {
+	order uint64 // among that key's moments; two can have the same time
+	wakes uint64
+	time  time.Time
+}
+
+func (t *Topics[Key]) now(topic *topic) moment {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	topic.moments++
+	return moment{topic.moments, topic.wakes, time.Now()}
 }
 
 // wokenAfter returns a channel that is closed by the next wake, or nil if there have been more than so many already.

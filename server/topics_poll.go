@@ -8,9 +8,13 @@ import (
 	"github.com/punctual/punctual/query"
 )
 
-// readingLife is how long after a read began a poll that arrives takes its word for the index.
-// So a lost Wake holds back only the polls that are parked, or come in that time.
-const readingLife = time.Second
+const (
+	// readingLife is how long after a read began a new poll parks on its word. A lost Wake holds back no later one.
+	readingLife = time.Second
+	// A read that only confirms the last waits restShare times as long as that took, so that more polls share it.
+	restShare   = 9
+	longestRest = 25 * time.Millisecond
+)
 
 type topicHandler[Key comparable, Reply any] struct {
 	server *Server
@@ -29,22 +33,22 @@ type topicReply[Key comparable, Reply any] struct {
 // reading is one read of a key, for all of its polls. Only one runs at a time.
 type reading struct {
 	kept
-	wakes uint64 // before it began
-	began time.Time
+	done chan struct{} // closed once the fields below are set
 
-	done     chan struct{} // closed once the fields below are set
-	index    uint64        // 0 if it failed
-	encoding *encoding     // nil if the poll that made it had no use for the reply
+	after    moment    // what had happened when it began
+	index    uint64    // 0 if it failed
+	encoding *encoding // nil if the poll that made it had no use for the reply
+	rest     time.Time // until when no read follows, unless the key is woken
 }
 
-// poll reads for itself if it does not block, or its wait ends. So such a call sees
-// a write whose Wake is yet to come, and one that never had any (rule 18).
+// poll reads and encodes for itself if it does not block, or its wait ends. So such a call
+// also sees contents that have changed with no Wake and no new index (rule 18).
 func (h *topicHandler[Key, Reply]) poll(ctx context.Context, opts query.Options, key Key) (*topicReply[Key, Reply], error) {
 	wait := newPollWait(opts)
-	topic, wakes := h.topics.join(key)
+	topic := h.topics.join(key)
 	defer h.topics.leave(key, topic)
-	for arrived := time.Now(); !wait.over; {
-		r, err := h.awaitReading(ctx, &wait, key, topic, wakes, arrived)
+	for since := h.topics.now(topic); !wait.over; {
+		r, err := h.awaitReading(ctx, &wait, key, topic, since)
 		switch {
 		case err != nil:
 			return nil, err
@@ -58,8 +62,8 @@ func (h *topicHandler[Key, Reply]) poll(ctx context.Context, opts query.Options,
 		case wait.endsWith(r.index):
 			return &topicReply[Key, Reply]{key: key, shared: r.encoding}, nil
 		}
-		wakes = r.wakes + 1
-		if woken := h.topics.wokenAfter(topic, r.wakes); woken != nil {
+		since.wakes = r.after.wakes + 1
+		if woken := h.topics.wokenAfter(topic, r.after.wakes); woken != nil {
 			if err := wait.until(ctx, woken); err != nil {
 				return nil, err
 			}
@@ -69,17 +73,25 @@ func (h *topicHandler[Key, Reply]) poll(ctx context.Context, opts query.Options,
 	return &topicReply[Key, Reply]{key: key, own: reply}, err
 }
 
-// awaitReading returns a reading that began after so many wakes, or nil if the wait is over.
-func (h *topicHandler[Key, Reply]) awaitReading(ctx context.Context, wait *pollWait, key Key, topic *topic, wakes uint64, arrived time.Time) (*reading, error) {
-	recent := func(r *reading) bool { return r.wakes >= wakes && arrived.Sub(r.began) < readingLife }
-	serves := func(r *reading) bool {
-		return recent(r) && r.index > 0 && (r.encoding != nil || !wait.endsWith(r.index))
+// serves reports whether a poll can act on a reading. One that answers it must have begun after the poll came,
+// so that it sees a write whose Wake is yet to come. One that parks it need not.
+func (r *reading) serves(wait *pollWait, since moment) bool {
+	if r.index == 0 || r.after.wakes < since.wakes {
+		return false
 	}
+	if wait.endsWith(r.index) {
+		return r.encoding != nil && r.after.order > since.order
+	}
+	return since.time.Sub(r.after.time) < readingLife
+}
+
+// awaitReading returns a reading that serves the poll or has failed, or nil if the wait is over.
+func (h *topicHandler[Key, Reply]) awaitReading(ctx context.Context, wait *pollWait, key Key, topic *topic, since moment) (*reading, error) {
 	for {
 		h.topics.mu.Lock()
 		last := topic.latest
-		if last == nil || isClosed(last.done) && !serves(last) {
-			r := &reading{wakes: topic.wakes, began: time.Now(), done: make(chan struct{})}
+		if last == nil || isClosed(last.done) && !last.serves(wait, since) {
+			r := &reading{done: make(chan struct{})}
 			topic.latest = r
 			h.topics.mu.Unlock()
 			h.readForAll(ctx, wait, key, topic, r, last)
@@ -91,7 +103,7 @@ func (h *topicHandler[Key, Reply]) awaitReading(ctx context.Context, wait *pollW
 				return nil, err
 			}
 		}
-		if last.index == 0 || serves(last) {
+		if last.index == 0 || last.serves(wait, since) {
 			return last, nil
 		}
 	}
@@ -110,13 +122,17 @@ func isClosed(c <-chan struct{}) bool {
 func (h *topicHandler[Key, Reply]) readForAll(ctx context.Context, wait *pollWait, key Key, topic *topic, r, last *reading) {
 	defer close(r.done)
 	if last != nil {
-		h.server.replies.remove(&last.kept)
+		if h.server.replies.remove(&last.kept); last.after.wakes == h.topics.now(topic).wakes {
+			time.Sleep(time.Until(last.rest))
+		}
 	}
+	r.after = h.topics.now(topic)
 	reply, index, err := h.read(ctx, key)
+	rest := min(restShare*time.Since(r.after.time), longestRest)
 	switch {
 	case err != nil:
 		return
-	case last != nil && last.wakes == r.wakes && last.index == index && last.encoding != nil && time.Since(last.encoding.made) < replyLife:
+	case last != nil && last.after.wakes == r.after.wakes && last.index == index && last.encoding != nil && time.Since(last.encoding.made) < replyLife:
 		r.encoding = last.encoding
 	case wait.endsWith(index):
 		body, err := h.encode(make([]byte, 0, topic.history.likelySize()), reply)
@@ -125,14 +141,14 @@ func (h *topicHandler[Key, Reply]) readForAll(ctx context.Context, wait *pollWai
 		}
 		r.encoding = h.record(key, body)
 	}
-	if r.index = index; r.encoding != nil {
+	if r.index, r.rest = index, time.Now().Add(rest); r.encoding != nil {
 		h.keep(key, r)
 	}
 }
 
 // keep holds a reading for polls that come late.
 func (h *topicHandler[Key, Reply]) keep(key Key, r *reading) {
-	topic, _ := h.topics.join(key)
+	topic := h.topics.join(key)
 	r.drop = func() {
 		h.topics.mu.Lock()
 		if topic.latest == r {

@@ -17,7 +17,7 @@ func (h *topicHandler[Key, Reply]) encode(dst []byte, reply *Reply) ([]byte, err
 
 // record adds a reply to the history of its key.
 func (h *topicHandler[Key, Reply]) record(key Key, body []byte) *encoding {
-	topic, _ := h.topics.join(key)
+	topic := h.topics.join(key)
 	leave := func() { h.topics.leave(key, topic) }
 	e, added := topic.history.newEncoding(&h.server.outlines, body)
 	if added == nil {
@@ -33,7 +33,7 @@ func (h *topicHandler[Key, Reply]) bodyFor(c *call, key Key, e *encoding) []byte
 	if c.version, c.difference = e.version, false; c.base == 0 || e.version.Length == 0 {
 		return e.body
 	}
-	topic, _ := h.topics.join(key)
+	topic := h.topics.join(key)
 	defer h.topics.leave(key, topic)
 	body := e.differenceFrom(topic.history.find(&h.server.outlines, c.base))
 	if c.difference = body != nil; !c.difference {

@@ -145,17 +145,15 @@ func TestLatePollsShareOneEncodingUntilTheNextWake(t *testing.T) {
 
 		k.suffix = "++"
 		k.index.Store(4)
-		time.Sleep(time.Second)
-		assert.Equal(t, map[string]int{"a++": 20}, k.park("a", 20)(), "a second after a change whose wake was lost")
+		assert.Equal(t, map[string]int{"a++": 20}, k.park("a", 20)(), "a change whose wake is yet to come")
 	})
 }
 
-func TestAPollSeesEveryWakeThatCameBeforeIt(t *testing.T) {
+func TestAPollIsAnsweredByAReadThatBeganAfterItCame(t *testing.T) {
 	withTopics(t, func(t *testing.T, k *keyed) {
 		k.index.Store(3)
 		k.beforeRead.Store(new(func(context.Context) error { time.Sleep(time.Second / 2); return nil }))
 		first := k.park("a", 1)
-		k.Wake("a")
 		later := k.park("a", 20)
 		first()
 		later()

@@ -23,6 +23,9 @@ const gatherFor, stateGap = 5 * time.Millisecond, 50 * time.Millisecond
 // The first state comes when every key has answered or failed. A key is in the map once it has answered, and
 // keeps its last reply while it fails. [Shared.Status] has an error while names or any key has one, and the FreshAt of the
 // oldest; that is zero while a key fails that has never answered. A state never changes, and a burst of changes makes few.
+//
+// [Shared.Updates] yields a first state that lacks keys which fail, and then the error. [Shared.Get] cannot
+// say both, so until a state has had every key, it acts as if there were none.
 func Each[List any, K comparable, Req, Reply any](
 	ctx context.Context,
 	names *Shared[List],
@@ -57,8 +60,9 @@ type group[K comparable, Reply any] struct {
 	start func(context.Context, K) *latest
 	wake  chan struct{}
 
-	members []*member[K] // in the order of keys; replaced, and never changed
-	state   map[K]*Reply // nil before the first
+	members  []*member[K] // in the order of keys; replaced, and never changed
+	state    map[K]*Reply // nil before the first
+	wasWhole bool         // a state has had every key
 	news
 }
 
@@ -197,7 +201,8 @@ func (g *group[K, Reply]) publish(next state) {
 			}
 		}
 	}
-	next.reply = new(g.state)
+	g.wasWhole = g.wasWhole || len(g.state) == len(g.members)
+	next.reply, next.partial = new(g.state), !g.wasWhole
 	names, members := g.names.watch, g.members
 	g.out.setState(next, g.changed, g.reset, g.failed, func() time.Time { return oldestOf(names, members) })
 	g.news = news{}

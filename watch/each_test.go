@@ -105,6 +105,8 @@ func TestAKeyThatFailsKeepsItsValueAndShows(t *testing.T) {
 		code, body := check(ready)
 		assert.Equal(t, http.StatusServiceUnavailable, code, "the state has never been whole")
 		assert.Contains(t, body, "1 of 2 keys fail; b: down")
+		_, err := e.Get(t.Context())
+		require.ErrorIs(t, err, errDown, "or a map that lacks b would pass for the whole")
 
 		e.key("b").set("2")
 		assert.Equal(t, []string{"a=1 b=2"}, got(time.Second))
@@ -117,6 +119,8 @@ func TestAKeyThatFailsKeepsItsValueAndShows(t *testing.T) {
 		e.key("a").set("5")
 		assert.Equal(t, []string{"a=5 b=2", "ERROR"}, got(time.Second))
 		require.ErrorIs(t, e.Status().Err, errDown)
+		_, err = e.Get(t.Context())
+		require.NoError(t, err, "the last good state")
 		assert.Greater(t, time.Since(e.Status().FreshAt), 2*time.Minute)
 
 		close(e.key("b").steps)

@@ -13,11 +13,12 @@ import (
 // state is a shared watch at one moment. A consumer finds out what it has skipped by
 // comparing the counts with those that it last saw, so nothing needs to queue.
 type state struct {
-	reply any // a *Reply, or nil before the first
-	index uint64
-	err   error // since that reply
-	ended bool
-	cause error // of the end
+	reply   any // a *Reply, or nil before the first
+	index   uint64
+	err     error // since that reply
+	partial bool  // reply lacks keys that fail, as every one before it did
+	ended   bool
+	cause   error // of the end
 
 	changes, resets, failures uint64
 	changedAt                 time.Time
@@ -90,6 +91,7 @@ func (l *latest) setState(next state, changed, reset, failed bool, oldest func()
 		return
 	}
 	s.reply, s.index, s.err, l.oldest = next.reply, next.index, next.err, oldest
+	s.partial = next.partial
 	s.count(changed, reset)
 	if failed {
 		s.failures++

@@ -116,7 +116,7 @@ func (s *Shared[Reply]) Get(ctx context.Context) (*Reply, error) {
 		switch now := s.latest.load(); {
 		case now.ended:
 			return nil, now.err
-		case now.reply != nil:
+		case now.reply != nil && !now.partial:
 			return now.reply.(*Reply), nil
 		case now.err != nil && !errors.Is(now.err, rpc.ErrUnavailable):
 			return nil, now.err

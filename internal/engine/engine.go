@@ -35,12 +35,14 @@ func New(config Config) *Engine {
 
 // Sleep returns after d, or when the context or the client ends.
 func (e *Engine) Sleep(ctx context.Context, d time.Duration) {
-	if d > 0 {
-		sleep(ctx, d, e.Router.Context().Done())
-	}
+	Sleep(ctx, d, e.Router.Context().Done())
 }
 
-func sleep(ctx context.Context, d time.Duration, interrupt <-chan struct{}) {
+// Sleep returns after d, when the context ends, or when interrupt is closed.
+func Sleep(ctx context.Context, d time.Duration, interrupt <-chan struct{}) {
+	if d <= 0 {
+		return
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {

@@ -72,7 +72,7 @@ func (c *Call) choose(p policy, action Action) (*attempt, error) {
 func (c *Call) sleep() {
 	pause := min(c.pause, time.Until(c.state.Round.Deadline.Next(c.latest.Start)))
 	if c.pause = 0; pause > 0 {
-		sleep(c.ctx, pause, c.wakeup.Fired())
+		Sleep(c.ctx, pause, c.wakeup.Fired())
 	}
 }
 

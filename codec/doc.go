@@ -10,4 +10,73 @@
 // may nest 100 arrays and maps, and decode to 32 times its length plus 64 MiB,
 // unless [Value.WithMaxDecoded] sets another limit.
 // Errors name the field at fault and never quote a value, which may be a secret.
+//
+// # Limits
+//
+// Decoded size counts what the target type would hold: strings, slice elements, pointees and map tables. It does
+// not count the allocator's rounding, go-msgpack's scratch memory, or what a custom unmarshaller allocates.
+//
+// The default admits 100,000 small objects decoded into any, or 60,000 empty rows of 1 KiB each. Raise
+// MaxDecodedBytes in client.Config or server.Config for larger data of that kind. The limit applies to each
+// message, so lower it on a server whose clients you do not trust.
+//
+// In an error, map keys are quoted and cut at 64 bytes. An unmarshaller's own error is left out of the text, and
+// is found by errors.Is and errors.As.
+//
+//	malformed message: field Jobs[3].Priority: got a string, want int
+//	cannot encode: field Job.Done: type chan int is not supported
+//
+// # Types on the wire
+//
+// The bytes are those of go-msgpack/v2 with TimeNotBuiltin, RawToString, MapType = map[string]any and no WriteExt.
+// A property test and FuzzDecode compare the two. The entries of a map are written in order.
+//
+//   - struct: a map, sorted by key. A field's key is its codec tag, else its json tag, else its name. Embedded
+//     structs are flattened. Unknown keys are skipped, unless the struct keeps them.
+//   - string, []byte, [N]byte: a string. The str8 and bin formats are read, but never written.
+//   - time.Time, a type with MarshalBinary and UnmarshalBinary: a string that holds its binary form.
+//   - a struct that exports no field and has MarshalText and UnmarshalText, such as big.Int: a string that holds
+//     its text; an empty map for its zero value. With only some other marshaller, it is an error.
+//   - nil pointer, slice or map: nil, which decodes to the zero value of any type.
+//   - any: read as bool, int64, uint64, float64, string, []any or map[string]any.
+//   - unexported, func and complex fields: left out.
+//   - a Selfer, MissingFielder, MapBySlice or RawExt; a toarray or number-keyed struct: handed to a pooled
+//     go-msgpack encoder or decoder, with all that it holds.
+//
+// Outside the types in that last row, this package differs from go-msgpack where that would lose data or guess:
+//
+//   - A map whose elements are structs. go-msgpack reuses one struct, so entries inherit fields and share slices;
+//     here: each entry starts at zero.
+//   - An array for a struct, string or map; a map for a slice; a nil key. go-msgpack accepts it, or misreads the
+//     bytes that follow; here: ErrMalformed.
+//   - A uint64 too large for an int64; a string too long for a [N]byte. go-msgpack wraps it; cuts it; here:
+//     ErrMalformed.
+//   - A slice, interface or map entry that already has a value. go-msgpack decodes into that value; here: replaces
+//     it.
+//   - The timestamp extension (-1) for a time.Time. go-msgpack reads it; here: ErrMalformed; the servers never
+//     send it.
+//   - An array that is too long for a Go array. go-msgpack cuts it; here: ErrMalformed.
+//   - A struct that exports no field, and has a marshaller for text or JSON. go-msgpack sends it empty; here:
+//     sends its text, or fails.
+//   - Encoding a func inside any. go-msgpack writes nil; here: an error.
+//   - Encoding a channel. go-msgpack drains it; here: an error, even if it is nil.
+//
+// # Keeping unknown fields
+//
+// An exported []byte field tagged keep:"unknown" holds the fields that its struct does not declare. Decode fills
+// it, and Append puts its contents back, so a value that is read and written back keeps them. The field itself is
+// not sent. nomad.Job has one.
+//
+// It also covers the structs inside that struct: those held directly or by pointer, and those in a slice if they
+// have a Name field, by which they are matched after an edit. Structs in a map, or in a slice with no Name, need
+// such a field of their own.
+//
+// The kept bytes are about as long as they were on the wire, and count against the limit on decoded size.
+// Collecting them takes scratch memory, which does not: 48 bytes for each entry of a map, and 24 for each element
+// of a list of named structs.
+//
+// # Memory
+//
+// In a value of over 2 KiB, strings of up to 128 bytes are cut from shared blocks of 2 KiB. Keeping one such
+// string keeps its block, so use strings.Clone if you keep a few strings from each of many replies.
 package codec

@@ -10,4 +10,17 @@
 // connections to package [client]. Its types have the fields that watchers use.
 // For a method or a field that is missing, embed [Scope] in a request of your own
 // and pass it to [client.Call] or [client.Watch] with [Client.RPC].
+//
+// # Versions
+//
+// Only Consul 1.7.3 was run. What follows was read in the source and trackers of versions up to 2.0, and tested on
+// fakes that behave so. The servers' own source was read only up to about 1.17.
+//
+//   - 1.11: lists say whether ACLs left something out. Here: ResultsFilteredByACLs.
+//   - 1.22: a service may have several named ports, and then has port 0 over RPC. Here: They are in Ports and
+//     ServicePorts. HostPort uses the default one, and the methods of Client put it in Port and ServicePort.
+//   - Later than 1.7: more errors that refuse a call, such as rate limits. Here: they are retried, writes
+//     included.
+//   - Enterprise: namespaces and partitions. Here: Not supported: requests name neither. ConfigFromEnv refuses a
+//     CONSUL_NAMESPACE or CONSUL_PARTITION other than default.
 package consul

@@ -99,8 +99,8 @@ func (s *listService) set(moveIndex bool, edit func([]listRow) []listRow) []list
 	return s.list.Rows
 }
 
-func (s *listService) change(at, to int) []listRow {
-	return s.set(true, func(rows []listRow) []listRow { rows[at] = newRow(to); return rows })
+func (s *listService) change(at, to int) {
+	s.set(true, func(rows []listRow) []listRow { rows[at] = newRow(to); return rows })
 }
 
 type countingConn struct {

@@ -152,7 +152,7 @@ func TestLatePollsShareOneEncodingUntilTheNextWake(t *testing.T) {
 func TestAPollIsAnsweredByAReadThatBeganAfterItCame(t *testing.T) {
 	withTopics(t, func(t *testing.T, k *keyed) {
 		k.index.Store(3)
-		k.beforeRead.Store(new(func(context.Context) error { time.Sleep(time.Second / 2); return nil }))
+		k.beforeRead.Store(new(func(ctx context.Context) error { time.Sleep(time.Second / 2); return ctx.Err() }))
 		first := k.park("a", 1)
 		later := k.park("a", 20)
 		first()

@@ -1,5 +1,22 @@
 // Command punctual brings Punctual to programs that do not import it. Run it
 // without arguments for a list of its commands.
+//
+// # The JSON of punctual doctor
+//
+// The output is {"ok": …, "servers": […]}. A server's fields are left out if they were not found out.
+//
+//   - server, address, ok: the entry in the list, the address that was dialled, and whether it passed.
+//   - tcp_ms, round_trip_ms, poll_late_ms: milliseconds.
+//   - tls, days_left: whether the port spoke TLS; whole days for server, client and ca, negative once expired. A
+//     client certificate that has expired is not loaded, so only problem tells of it.
+//   - protocol, product: RPC, HTTP or gossip; Nomad or Consul.
+//   - leader, token, poll: an address; accepted or none; unchanged or changed.
+//   - region, cluster: the server's own region or datacenter; the number of its cluster, from 1, only if the list
+//     has several.
+//   - problem: step (name, tcp, tls, protocol, leader, cluster, token or poll), cause and fix.
+//   - warnings: a list of texts.
+//
+// The wording of cause, fix and warnings may change.
 package main
 
 import (

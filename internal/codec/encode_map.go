@@ -56,7 +56,8 @@ func (e *encoder) sort(start int, entries []span) {
 		return
 	}
 	slices.SortFunc(entries, compare)
-	unsorted := append(out[len(out):], out[start:]...)
+	unsorted := out[len(out):]
+	unsorted = append(unsorted, out[start:]...)
 	e.out = out[:start]
 	for _, entry := range entries {
 		e.out = append(e.out, unsorted[entry.start-start:entry.end-start]...)

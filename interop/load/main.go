@@ -3,7 +3,22 @@
 //
 //	go run -C interop ./load -nomad /path/nomad
 //
-// docs/stress.md explains the flags and each count.
+// It takes the flags of examples/stress, whose comment explains each count; but not -http. -nomad is required,
+// -duration is 9 minutes, and -max-wait is 5 minutes or half of -duration. It passes as that example does, with
+// one more condition: of the polls that were due while there was a leader, 99 % must be late by at most -p99,
+// which is 100 ms by default.
+//
+// The control follows, on a new cluster: the same pollers use the plain client, with no httpapi, for as long again
+// or for -control. It knows one server. After an error a poller sleeps for 1 s and sends the same request again.
+// Its figures are printed last, or under plain in JSON, and have no part in the verdict.
+//
+//   - polls: polls that got an answer, after any number of errors.
+//   - errors: every error that the client returned.
+//   - early: polls that returned unchanged before their deadline, which counts from the first request.
+//   - late_with_leader, late_without_leader: from that deadline to an unchanged answer. It includes the server's
+//     jitter, up to a sixteenth of the wait.
+//   - overdue: polls that were past their deadline when a change or the end of the run came. They are not in the
+//     row above.
 package main
 
 import (

@@ -12,7 +12,7 @@
 // # Reading a table
 //
 // In 17.1 ±5% (0.69×), 17.1 is the median of the rounds, 5% is half their interquartile range, and 0.69 is the
-// ratio to the incumbent's median. If the spread is large compared with the difference that you are looking at,
+// ratio to the first column's median. If the spread is large compared with the difference that you are looking at,
 // use more -rounds.
 //
 // The program also prints columns that compare Punctual with fixed thresholds, and with grpc-go and HTTP. They do
@@ -21,49 +21,38 @@
 //
 // # Contenders
 //
-// All use loopback, the same payloads and the same handler.
+// All use loopback, the same payloads and the same handler. The choices of -contenders are:
 //
 //   - incumbent: net-rpc-msgpackrpc/v2 and net/rpc on one yamux session, with Nomad's msgpack settings and a
 //     buffered codec for each stream. It keeps 64 idle streams, as a Nomad or Consul server does; their agents
 //     keep 2 and 32.
-//
 //   - mixed: Punctual's client, with default settings, against the incumbent's server.
-//
 //   - punctual: the same client against package server. Both servers answer the leader check.
-//
 //   - grpc: grpc-go, unary calls on one connection, with generated protobuf messages.
-//
 //   - vtproto: the same with vtprotobuf's generated code, and grpc-go's pool of buffers.
-//
 //   - http: net/http and encoding/json over HTTP/1.1, with 64 kept connections and no compression.
-//
 //   - echo: raw TCP: as many bytes as the msgpack bodies, with no encoding, and a connection for each caller.
-//
 //   - retry: for failover, and only if named: the incumbent, which goes to the next server after an error. With
 //     10,000 polls or more it can stall for minutes.
-//
 //   - stream, topics: for fanout: a grpc-go stream of one prepared message; server.HandleTopics.
-//
 //   - bare, httpapi; official, nomad: the two clients of -mode http; those of -mode official, where nogzip is
 //     nomad/api that asks for no compression.
-//
 //   - release, reuse, nomad-reuse: for change: topics as the checkout in -release has them; topics, or package
 //     nomad, with client.ReuseRows.
 //
-//   - The incumbent encodes by reflection. Nomad's own builds use generated codecs, which are not measured.
+// Bear in mind:
 //
+//   - The incumbent encodes by reflection. Nomad's own builds use generated codecs, which are not measured.
 //   - echo shows the best possible result for one caller and for the list. With many callers, a client that puts
 //     several calls into one system call can beat it.
-//
 //   - http and echo need a socket for each poll. The kernel's memory for those is not counted.
-//
 //   - The request carries its own token, so Config.Identity is not read.
 //
 // # Method
 //
 // Each client and each server is a process of its own, and none outlives the benchmark. Contenders take turns in
 // every round, and a different one goes first each time. Clients share the machine with their servers, so calls a
-// second reflect the cost of both.
+// second reflect the cost of both. The choices of -rows are:
 //
 //   - cpu, parallel: 64 callers read one of 1,024 keys each, again and again, after a warm-up. CPU is the user and
 //     system time of the whole client process.
@@ -75,7 +64,7 @@
 //
 // Every small reply is compared with the value of its key, and a round counts only if every poll then sees a
 // write. The first list is compared in full. For each timed list, the length and ten rows are compared, with
-// different rows in each call.
+// different rows in each call. The other choices of -mode are:
 //
 //   - wake: Polls park as for memory. The time runs from the write in the server to the last poll's return in the
 //     client. The figures per poll show whether cost grows faster than the count.

@@ -43,23 +43,17 @@
 //   - a Selfer, MissingFielder, MapBySlice or RawExt; a toarray or number-keyed struct: handed to a pooled
 //     go-msgpack encoder or decoder, with all that it holds.
 //
-// Outside the types in that last row, this package differs from go-msgpack where that would lose data or guess:
+// Outside the types in that last item, this package differs from go-msgpack where that would lose data or guess:
 //
-//   - A map whose elements are structs. go-msgpack reuses one struct, so entries inherit fields and share slices;
-//     here: each entry starts at zero.
-//   - An array for a struct, string or map; a map for a slice; a nil key. go-msgpack accepts it, or misreads the
-//     bytes that follow; here: ErrMalformed.
-//   - A uint64 too large for an int64; a string too long for a [N]byte. go-msgpack wraps it; cuts it; here:
-//     ErrMalformed.
-//   - A slice, interface or map entry that already has a value. go-msgpack decodes into that value; here: replaces
-//     it.
-//   - The timestamp extension (-1) for a time.Time. go-msgpack reads it; here: ErrMalformed; the servers never
-//     send it.
-//   - An array that is too long for a Go array. go-msgpack cuts it; here: ErrMalformed.
-//   - A struct that exports no field, and has a marshaller for text or JSON. go-msgpack sends it empty; here:
-//     sends its text, or fails.
-//   - Encoding a func inside any. go-msgpack writes nil; here: an error.
-//   - Encoding a channel. go-msgpack drains it; here: an error, even if it is nil.
+//   - Each element of a map starts at zero. go-msgpack reuses one struct, so entries inherit fields and share
+//     slices.
+//   - A slice, interface or map entry that already has a value is replaced, and not decoded into.
+//   - These are ErrMalformed: an array for a struct, string or map; a map for a slice; a nil key; a uint64 that is
+//     too large for an int64; a string or an array that is too long for a Go array; and the timestamp extension
+//     (-1), which the servers never send.
+//   - A struct that exports no field, and has a marshaller for text or JSON, is sent as its text or fails.
+//     go-msgpack sends it empty.
+//   - It is an error to encode a func inside any, or a channel, even a nil one.
 //
 // # Keeping unknown fields
 //

@@ -16,11 +16,10 @@
 // Only Consul 1.7.3 was run. What follows was read in the source and trackers of versions up to 2.0, and tested on
 // fakes that behave so. The servers' own source was read only up to about 1.17.
 //
-//   - 1.11: lists say whether ACLs left something out. Here: ResultsFilteredByACLs.
-//   - 1.22: a service may have several named ports, and then has port 0 over RPC. Here: They are in Ports and
+//   - From 1.11, lists say whether ACLs left something out, in ResultsFilteredByACLs.
+//   - From 1.22, a service may have several named ports, and then has port 0 over RPC. They are in Ports and
 //     ServicePorts. HostPort uses the default one, and the methods of Client put it in Port and ServicePort.
-//   - Later than 1.7: more errors that refuse a call, such as rate limits. Here: they are retried, writes
-//     included.
-//   - Enterprise: namespaces and partitions. Here: Not supported: requests name neither. ConfigFromEnv refuses a
-//     CONSUL_NAMESPACE or CONSUL_PARTITION other than default.
+//   - Later versions have more errors that refuse a call, such as rate limits. Those are retried, writes included.
+//   - Requests name no Enterprise namespace or partition. ConfigFromEnv refuses a CONSUL_NAMESPACE or
+//     CONSUL_PARTITION other than default.
 package consul

@@ -24,14 +24,14 @@
 //   - That event comes again. Then it is skipped, and the stream goes on.
 //   - Earlier events come, and the leader has reached that index. Then the server is behind: the stream waits for
 //     it, and reports ErrEventGap if that takes 2 minutes.
-//   - Earlier events come, and the leader has not reached that index. Then the cluster was rebuilt: ErrEventGap,
-//     then the new cluster's events.
+//   - Earlier events come, and the leader has not reached that index. Then the cluster was rebuilt: ErrEventGap is
+//     followed by the new cluster's events.
 //   - Earlier events come, and the last event's topic is one that Nomad 1.6 lacks. Then the leader may be unable
 //     to tell which: the stream waits for 2 minutes, and then takes the cluster for rebuilt.
 //   - With FromNow, no event had been delivered, and the leader's index has not moved. Then the stream goes on.
 //     This needs Topics to name only topics that Nomad 1.6 has, and not TopicAll.
 //   - A later event or the server's 30-second heartbeat comes first, or no event had been delivered. Then
-//     ErrEventGap, and the stream goes on.
+//     ErrEventGap is yielded, and the stream goes on.
 //
 // With FromNow, Events opens the stream, asks the leader for its latest index in 16 small reads, and skips the
 // events up to that index. So it starts with no gap. Until a leader answers, it yields errors. It can still yield
@@ -47,7 +47,7 @@
 //     CPU. A request type of your own, or client.Call, must send the cores itself.
 //   - Since 1.9.6, Nomad limits a stream of all namespaces to those that exist when it opens, and needs the right
 //     in each. This package opens it again for a new namespace.
-//   - Since 1.10, 2.0, Nomad has the topics HostVolume, CSIVolume, CSIPlugin and Operator; then Variable. This
+//   - Since 1.10, Nomad has the topics HostVolume, CSIVolume, CSIPlugin and Operator; since 2.0, Variable. This
 //     package resumes at their events too. Decode their Payload yourself.
 //   - Since 1.11, Nomad denies an ACL token to a node's registration and heartbeat. RegisterNode sends the
 //     client's token only if it is a JWT. If UpdateNodeStatus is denied the client's token, it tries with none;

@@ -57,7 +57,7 @@ func (h *history) newest() *outline {
 func (h *history) likelySize() int { return h.newest().length * 65 / 64 }
 
 // add calls dropped when the outline is.
-func (h *history) add(k *keeper, o *outline, dropped func()) {
+func (h *history) add(k *keeper, o *outline, keySize int, dropped func()) {
 	o.drop = func() {
 		h.mu.Lock()
 		h.outlines = slices.DeleteFunc(h.outlines, func(other *outline) bool { return other == o })
@@ -68,7 +68,7 @@ func (h *history) add(k *keeper, o *outline, dropped func()) {
 	h.outlines = append(h.outlines, o)
 	oldest, tooMany := h.outlines[0], len(h.outlines) > maxOutlines
 	h.mu.Unlock()
-	if k.add(&o.kept, o.Size()); tooMany {
+	if k.add(&o.kept, keySize+o.Size()); tooMany {
 		k.remove(&oldest.kept)
 	}
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"container/list"
+	"reflect"
 	"sync"
 	"time"
 )
@@ -105,4 +106,9 @@ func (k *keeper) close() {
 	k.closed = true
 	k.mu.Unlock()
 	k.trim()
+}
+
+// keySize is about the memory of a key, which a caller chooses.
+func keySize[Key comparable](key Key) int {
+	return largeReply - spend(reflect.ValueOf(key), largeReply)
 }

@@ -23,7 +23,7 @@ func (h *topicHandler[Key, Reply]) record(key Key, body []byte) *encoding {
 	if added == nil {
 		leave()
 	} else {
-		topic.history.add(&h.server.outlines, added, leave)
+		topic.history.add(&h.server.outlines, added, keySize(key), leave)
 	}
 	return e
 }

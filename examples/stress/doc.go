@@ -43,32 +43,26 @@
 //
 //   - servers: copies of the program, built on package server, that share an append-only file. With -nomad: a Raft
 //     cluster; servers only, no client agents.
-//
 //   - polls: one key for every ten pollers, up to 1,000 keys. With -nomad: Job.List, with AllowStale false.
-//
 //   - writes: a random key; each key about once every 2 × -max-wait. With -nomad: a new version of one job. It
 //     wakes every poll, so writes are 1.2 × -max-wait apart.
-//
 //   - victim: a random server among those that clients use. With -nomad: the leader on every third kill and every
 //     other freeze; otherwise a follower that clients use.
 //
-//   - A kill is SIGKILL. The server restarts after 1 s, or half of -kill-every if less.
+// The faults:
 //
+//   - A kill is SIGKILL. The server restarts after 1 s, or half of -kill-every if less.
 //   - A freeze is SIGSTOP for 4 s, which is longer than KeepAlive. The shared file has no lock that a frozen
 //     server could hold: the kernel orders appends, and a record's place in the file is its index.
-//
 //   - A sick server answers pings and names a leader, but serves no poll or write for 9 s, so polls pass the
 //     default -tolerance unless their client moves. The first sick server hangs calls, the next fails them with
 //     ErrUnavailable, and so on in turn. Polls that are already parked are hit too.
-//
 //   - When the leader is frozen, the example sends a write to the new leader as soon as one is elected. The old
 //     leader is thawed 5 s after that write is committed.
-//
 //   - With -nomad, a probe asks the HTTP API every 50 ms who the leader is. A period with no leader runs from the
 //     last time that a server said it was the leader until one says so again. This measure is strict: after a
 //     freeze, the new leader holds all calls for about one more second, and polls whose deadline falls in that
 //     second count as having had a leader.
-//
 //   - A Nomad follower that thaws can force an election, so a run may have more periods with no leader than faults
 //     of the leader.
 //
@@ -103,7 +97,7 @@
 // # The counts
 //
 // Every poll and write is recorded, at about 100 bytes each, and judged when the run ends. A poll's deadline is
-// taken just before the call, on the monotonic clock. Each write has a unique value.
+// taken just before the call, on the monotonic clock. Each write has a unique value. The JSON has:
 //
 //   - polls: polls that returned.
 //   - changed: those whose reply has a higher index than they sent.
@@ -139,7 +133,7 @@
 //   - delivery: from a write's acknowledgement to the return of each poll that was parked for it.
 //   - failover_delivery: the same, for writes that a new leader committed while the old one was frozen.
 //
-// Each field in the last five rows is an object with polls, p50_ms, p99_ms and max_ms; the fields that apply only
+// Each of the last five is an object with polls, p50_ms, p99_ms and max_ms; the fields that apply only
 // to Nomad or to sick servers are left out when empty. Lateness includes the jitter that the client accepts from a
 // server, up to Slack (50 ms).
 package main

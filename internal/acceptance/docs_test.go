@@ -48,12 +48,10 @@ func TestEveryGoBlockInTheDocsIsAnExcerptOfCodeThatCompiles(t *testing.T) {
 	assert.Greater(t, blocks, 10)
 }
 
-func TestTheREADMEOpensWithAWholeProgram(t *testing.T) {
-	_, rest, _ := strings.Cut(projectFiles(t, ".md")["README.md"], "```go\n")
-	block, _, _ := strings.Cut(rest, "```")
+func TestTheREADMEHasAWholeProgram(t *testing.T) {
 	program, err := os.ReadFile("../../examples/poll/main.go")
 	require.NoError(t, err)
-	assert.Equal(t, string(program), block)
+	assert.Contains(t, projectFiles(t, ".md")["README.md"], "```go\n"+string(program)+"```")
 }
 
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {

@@ -10,7 +10,7 @@
 //
 // The control follows, on a new cluster: the same pollers use the plain client, with no httpapi, for as long again
 // or for -control. It knows one server. After an error a poller sleeps for 1 s and sends the same request again.
-// Its figures are printed last, or under plain in JSON, and have no part in the verdict.
+// Its figures are printed last, or under plain in JSON, and have no part in the verdict. They are:
 //
 //   - polls: polls that got an answer, after any number of errors.
 //   - errors: every error that the client returned.
@@ -18,7 +18,7 @@
 //   - late_with_leader, late_without_leader: from that deadline to an unchanged answer. It includes the server's
 //     jitter, up to a sixteenth of the wait.
 //   - overdue: polls that were past their deadline when a change or the end of the run came. They are not in the
-//     row above.
+//     item above.
 package main
 
 import (

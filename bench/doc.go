@@ -34,11 +34,11 @@
 //   - echo: raw TCP: as many bytes as the msgpack bodies, with no encoding, and a connection for each caller.
 //   - retry: for failover, and only if named: the incumbent, which goes to the next server after an error. With
 //     10,000 polls or more it can stall for minutes.
-//   - stream, topics: for fanout: a grpc-go stream of one prepared message; server.HandleTopics.
-//   - bare, httpapi; official, nomad: the two clients of -mode http; those of -mode official, where nogzip is
-//     nomad/api that asks for no compression.
-//   - release, reuse, nomad-reuse: for change: topics as the checkout in -release has them; topics, or package
-//     nomad, with client.ReuseRows.
+//   - stream, topics (-mode fanout): a grpc-go stream of one prepared message, and server.HandleTopics.
+//   - bare, httpapi: the clients of -mode http, whose server does no work.
+//   - official, nogzip, nomad (-mode official): nomad/api, the same with no compression, and package nomad.
+//   - release (-mode change): topics, from the checkout in -release.
+//   - reuse, nomad-reuse: topics, and package nomad, with client.ReuseRows.
 //
 // Bear in mind:
 //
@@ -52,7 +52,7 @@
 //
 // Each client and each server is a process of its own, and none outlives the benchmark. Contenders take turns in
 // every round, and a different one goes first each time. Clients share the machine with their servers, so calls a
-// second reflect the cost of both. The choices of -rows are:
+// second reflect the cost of both. The modes compare, which is the default, and http have these -rows:
 //
 //   - cpu, parallel: 64 callers read one of 1,024 keys each, again and again, after a warm-up. CPU is the user and
 //     system time of the whole client process.
@@ -75,8 +75,8 @@
 //     figures, from just before the write until the last agent has it. A retired connection fails the run.
 //   - change: One shared watch follows the list, while a row is changed, inserted or removed in turn, or every row
 //     is changed. Its server copies the list for each read. CPU counts from the edit until 110 ms after the watch
-//     has it. Each state is then compared with the server's, by a sum of all its fields. The next two modes follow
-//     it, unless -contenders is given.
+//     has it. Each state is then compared with the server's, by a sum of all its fields. It also runs the next two
+//     modes, unless -contenders is given.
 //   - change-crowd: The same edits under many watchers, each on its own connection. They send what a watch sends,
 //     without its leader checks, and share one copy of the list, since 2,000 would not fit in memory. Every answer
 //     is checked.

@@ -12,7 +12,7 @@ var (
 	ErrMalformed = codec.ErrMalformed
 )
 
-// Append appends the encoding of *v to dst, with the entries of each map in order. If *v holds a
+// Append appends the encoding of *v to dst, with each map sorted by its encoded keys. If *v holds a
 // channel or a cycle, or a custom marshaller fails or panics, Append returns dst as it was and an
 // error that names the field.
 func Append[T any](dst []byte, v *T) ([]byte, error) { return codec.Append(dst, v) }

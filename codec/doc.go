@@ -29,7 +29,7 @@
 // # Types on the wire
 //
 // The bytes are those of go-msgpack/v2 with TimeNotBuiltin, RawToString, MapType = map[string]any and no WriteExt.
-// A property test and FuzzDecode compare the two. The entries of a map are written in order.
+// A property test and FuzzDecode compare the two. A map is sorted by its encoded keys.
 //
 //   - struct: a map, sorted by key. A field's key is its codec tag, else its json tag, else its name. Embedded
 //     structs are flattened. Unknown keys are skipped, unless the struct keeps them.

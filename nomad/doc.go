@@ -19,7 +19,7 @@
 //
 // A server holds only its latest events (event_buffer_size, 100 by default) and does not say when it has dropped
 // some. So Events resumes at the last event that it delivered. If the server sends that event again, it still has
-// all the later ones.
+// all the later ones. After resuming:
 //
 //   - That event comes again. Then it is skipped, and the stream goes on.
 //   - Earlier events come, and the leader has reached that index. Then the server is behind: the stream waits for
@@ -27,7 +27,7 @@
 //   - Earlier events come, and the leader has not reached that index. Then the cluster was rebuilt: ErrEventGap is
 //     followed by the new cluster's events.
 //   - Earlier events come, and the last event's topic is one that Nomad 1.6 lacks. Then the leader may be unable
-//     to tell which: the stream waits for 2 minutes, and then takes the cluster for rebuilt.
+//     to tell a lag from a rebuild: the stream waits for 2 minutes, and then takes the cluster for rebuilt.
 //   - With FromNow, no event had been delivered, and the leader's index has not moved. Then the stream goes on.
 //     This needs Topics to name only topics that Nomad 1.6 has, and not TopicAll.
 //   - A later event or the server's 30-second heartbeat comes first, or no event had been delivered. Then

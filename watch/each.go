@@ -25,7 +25,7 @@ const gatherFor, stateGap = 5 * time.Millisecond, 50 * time.Millisecond
 // oldest; that is zero while a key fails that has never answered. A state never changes, and a burst of changes makes few.
 //
 // [Shared.Updates] yields a first state that lacks keys which fail, and then the error. [Shared.Get] cannot
-// say both, so until a state has had every key, it acts as if there were none.
+// say both, so until a state has had every key, it acts as if there were no state.
 func Each[List any, K comparable, Req, Reply any](
 	ctx context.Context,
 	names *Shared[List],

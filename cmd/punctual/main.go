@@ -9,8 +9,11 @@
 //   - tcp_ms, round_trip_ms, poll_late_ms: milliseconds.
 //   - tls, days_left: whether the port spoke TLS; whole days for server, client and ca, negative once expired. A
 //     client certificate that has expired is not loaded, so only problem tells of it.
-//   - protocol, product: RPC, HTTP or gossip; Nomad or Consul.
-//   - leader, token, poll: an address; accepted or none; unchanged or changed.
+//   - protocol: "RPC", "HTTP" or "gossip".
+//   - product: "Nomad" or "Consul".
+//   - leader: an address.
+//   - token: "accepted" or "none".
+//   - poll: "unchanged" or "changed".
 //   - region, cluster: the server's own region or datacenter; the number of its cluster, from 1, only if the list
 //     has several.
 //   - problem: step (name, tcp, tls, protocol, leader, cluster, token or poll), cause and fix.

@@ -113,7 +113,7 @@
 //   - wrong: replies with a lower index, or with a value that was never written to that key, was already replaced
 //     at that index, appears at two indexes, or was reported NotApplied.
 //   - kills, freezes, sicknesses: the faults. sicknesses is left out when it is 0.
-//   - neighbour: over HTTP on Nomad: the neighbour's requests (asked), those that were refused, and the most
+//   - neighbour (HTTP on Nomad): the neighbour's requests (asked), those that were refused, and the most
 //     in_a_row.
 //   - writes, unknown_writes: writes that were acknowledged, and those whose outcome is Unknown. An Unknown write
 //     is not counted as an error, and may or may not show in replies.
@@ -123,7 +123,7 @@
 // To a parked poll, a server that hangs looks like one with no news. The client finds it out only when a poll
 // reaches its deadline, and the read that follows has had no reply for 2 s. So for a poll that such a server held,
 // -tolerance counts from when the poll left that server or the server recovered, and at the latest from 2 s past
-// the poll's deadline. Other polls get no extra time.
+// the poll's deadline. Other polls get no extra time. The JSON's timings are:
 //
 //   - late_p50_ms, late_p99_ms, late_max_ms: from the deadline to the return, for the deadline polls.
 //   - late_interrupted: the same, for the interrupted ones.
@@ -133,7 +133,7 @@
 //   - delivery: from a write's acknowledgement to the return of each poll that was parked for it.
 //   - failover_delivery: the same, for writes that a new leader committed while the old one was frozen.
 //
-// Each of the last five is an object with polls, p50_ms, p99_ms and max_ms; the fields that apply only
+// Each field of the last five items is an object with polls, p50_ms, p99_ms and max_ms; the fields that apply only
 // to Nomad or to sick servers are left out when empty. Lateness includes the jitter that the client accepts from a
 // server, up to Slack (50 ms).
 package main

@@ -1,4 +1,4 @@
-// Package budget bounds the bytes of replies that the proxy holds for its clients (rule 21 of docs/contract.md).
+// Package budget bounds the bytes of replies that the proxy holds for its clients (see docs/proxy.md).
 // The proxy gives each request an [Account], and package httpapi charges a reply as it reads it.
 package budget
 

@@ -1,5 +1,5 @@
 // Package simulation holds only tests. They run the client through seeded
-// random faults on a synthetic clock, and check each rule of the contract
+// random faults on a synthetic clock, and check rules 1 to 17, and parts of 20 to 22,
 // against what the servers saw.
 //
 // Each schedule runs twice: over RPC with package client, and over HTTP with package httpapi.
@@ -117,21 +117,22 @@
 // connections.
 //
 // httpapi has no watches, and its list of servers is fixed. So a schedule's watches become polls, or reads on a
-// slow link, and no server is removed. The seed picks the server that is listed first. These checks differ:
+// slow link, and no server is removed. The seed picks the server that is listed first. Each item gives what is
+// left out, and what is checked instead:
 //
-//   - Rule 1: Left out: A call that does not block ends exactly at Timeout. Checked instead: It gives up no sooner
+//   - Rule 1: A call that does not block ends exactly at Timeout. Instead: It gives up no sooner
 //     and sends nothing later. An attempt then in flight goes on, until a server can answer it.
-//   - Rule 3, 5, 6, 7: Left out: All that concerns a watch.
-//   - Rule 3: Left out: The wait that is asked for, after two polls were cut at the same age. Checked instead: It
+//   - Rules 3, 5, 6 and 7: All that concerns a watch.
+//   - Rule 3: The wait that is asked for, after two polls were cut at the same age. Instead: It
 //     is four fifths of that age. After a failure it is at most 5 s.
-//   - Rule 7: Checked instead: A poll that was parked through a rebuild returns the lower index after that wait.
-//   - Rule 11: Left out: One connection at rest. A random first server. Checked instead: At rest only the two
+//   - Rule 7 gains a check: a poll that was parked through a rebuild returns the lower index after those 5 s.
+//   - Rule 11: One connection at rest. A random first server. Instead: At rest only the two
 //     probes' connections are open, and those of polls that a server still holds. The first server is dialled
 //     first. Once it has been well for 5 s it gets every request, unless the client moved away from it or is
 //     making a trial.
-//   - Rule 12: Left out: A cancellation closes no connection. Checked instead: The leader checks keep their
+//   - Rule 12: A cancellation closes no connection. Instead: The leader checks keep their
 //     connection.
-//   - Rule 13: Left out: Removed servers. A fresh connection after abandoned polls. Checked instead: 140 polls are
+//   - Rule 13: Removed servers. A fresh connection after abandoned polls. Instead: 140 polls are
 //     abandoned, and none leaves a connection open past its wait.
 //
 // A return to the first server may add one dial, and one request to each poll. A slow link limits each connection

@@ -27,8 +27,8 @@
 //   - A FIN takes effect before the data in the same frame is stored. Here, the FIN is passed on as a separate
 //     frame, after the data.
 //   - A write that fails may still be delivered. Here, a request counts as sent once its first byte is queued.
-//   - An open that is never acknowledged keeps its slot, until no stream can be opened. Here, at most 128 opens at
-//     a time; if none is acknowledged for KeepAlive and the link is not busy, the connection ends.
+//   - An open that is never acknowledged keeps its slot, until no stream can be opened. Here, at most 128 opens
+//     run at a time; if none is acknowledged for KeepAlive and the link is not busy, the connection ends.
 //   - Closing a stream closes only one direction, and a late reply stays in memory. Here, it is read and dropped
 //     as it comes.
 //   - A reset, or the close timeout, can end the whole session. Here, neither is used.

@@ -3,7 +3,7 @@
 //
 //	go run -C interop ./load -nomad /path/nomad
 //
-// It takes the flags of examples/stress, whose comment explains each count; but not -http. -nomad is required,
+// It takes the flags of examples/stress except -http, and gives the same counts. -nomad is required,
 // -duration is 9 minutes, and -max-wait is 5 minutes or half of -duration. It passes as that example does, with
 // one more condition: of the polls that were due while there was a leader, 99 % must be late by at most -p99,
 // which is 100 ms by default.

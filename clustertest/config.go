@@ -54,7 +54,7 @@ type Config struct {
 	Logger rpc.Logger
 
 	// NewServer, if set, makes each server, also at a restart. Return one with your service's own
-	// settings and routes; the cluster serves and closes it. It then has no built-in methods, and TLS and
+	// settings and routes; the cluster serves and closes it. It then has no built-in methods, and TLS, MaxWait and
 	// Logger do not apply. [ServerOf] gives the server's address from ctx, which ends when the server is killed.
 	// NewServer must not call the cluster's methods, or wait.
 	NewServer func(ctx context.Context) (*server.Server, error)

@@ -234,6 +234,12 @@ func TestTokensReachNoErrorLogOrHook(t *testing.T) {
 		}
 
 		failure()
+		w.handleAll(func(rw http.ResponseWriter, r *http.Request) { // a reply that is not HTTP, and quotes the request
+			conn, _, _ := http.NewResponseController(rw).Hijack()
+			fmt.Fprint(conn, r.URL.RawQuery, "\r\n\r\n")
+			conn.Close()
+		})
+		failure()
 		w.a.kill()
 		w.b.kill()
 		w.c.kill()

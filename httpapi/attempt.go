@@ -42,8 +42,8 @@ type attempt struct {
 // index 0, and so notice a cluster that was rebuilt. A poll with the old index notices only when its wait ends (rule 7).
 const waitAfterFailure = 5 * time.Second
 
-// waitAfterFailure counts from the first attempt after the failure, or each further move would put the answer off again.
-func (c *call) waitAfterFailure() time.Duration {
+// waitLeftAfterFailure counts from the first attempt after the failure, or each further move would put the answer off again.
+func (c *call) waitLeftAfterFailure() time.Duration {
 	now := time.Now()
 	c.answerBy.CompareAndSwap(nil, new(now.Add(waitAfterFailure)))
 	if by := c.answerBy.Load(); by != nil {
@@ -58,7 +58,7 @@ func (a *attempt) LongestWait() time.Duration {
 	case a.trip != nil && a.trip.IsTurn:
 		return engine.NoWait
 	case a.call.hidFailure():
-		return min(cmp.Or(longest, waitAfterFailure), a.call.waitAfterFailure())
+		return min(cmp.Or(longest, waitAfterFailure), a.call.waitLeftAfterFailure())
 	default:
 		return longest
 	}

@@ -32,7 +32,7 @@ type call struct {
 	sent        int           // attempts
 	failedDials atomic.Uint32 // of the cluster, when the call began or last had an answer
 	lastTurn    httpconn.Turn
-	identity    string // see [request.identity]
+	shareID     string // see [request.shareID]
 	arrival     uint64 // its place among the transport's arrivals
 
 	// Attempts that are kept open change these.

@@ -12,6 +12,7 @@ import (
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/internal/defaults"
 	"github.com/punctual/punctual/internal/httpconn"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/retry"
 	"github.com/punctual/punctual/rpc"
 )
@@ -58,7 +59,7 @@ type Config struct {
 }
 
 // shortestMaxWait is the least wait that the engine takes for one that a server has used.
-const shortestMaxWait = time.Second
+const shortestMaxWait = route.SettledAfter
 
 // complete fills in the defaults, and names every field that is wrong.
 func (c *Config) complete() error {

@@ -3,8 +3,9 @@ package httpapi
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
+
+	"github.com/punctual/punctual/internal/dialect"
 )
 
 // This file reads a request's headers.
@@ -38,12 +39,7 @@ func (r *request) carriesToken() bool {
 		!product.IsNomad() && (header.Get("X-Consul-Token") != "" || r.params.Get("token") != "")
 }
 
-// tokens are the secrets that a server's error might quote.
-func (r *request) tokens() []string {
-	header := r.original.Header
-	_, credentials, _ := strings.Cut(header.Get("Authorization"), " ")
-	return slices.Concat(header.Values("X-Nomad-Token"), header.Values("X-Consul-Token"), r.params["token"], []string{credentials})
-}
+func (r *request) tokens() []string { return dialect.Tokens(r.original.Header, r.params) }
 
 // checkHeader refuses what net/http would, but before any server is asked, and without quoting the value.
 func (r *request) checkHeader() error {

@@ -72,7 +72,7 @@ func describe(req *http.Request, path string) *request {
 		r.describeWait()
 	}
 	// Another version of the server may block where the table says that it does not.
-	r.MayBeQuiet = r.Wait == 0 && (strings.TrimLeft(r.params.Get("index"), "0") != "" || r.params.Get("hash") != "")
+	r.MayBeQuiet = r.Wait == 0 && dialect.AsksToBlock(r.params)
 	return r
 }
 

@@ -21,8 +21,8 @@ const (
 var errNeverSent = &route.Superseded{Reason: "the poll that it was to share was never sent"}
 
 type shareKey struct {
-	identity string
-	stale    bool
+	shareID string
+	stale   bool
 }
 
 // wakeup is why a call must read afresh.
@@ -32,8 +32,8 @@ type wakeup struct {
 	at time.Time // its own deadline, or zero if the flight has ended
 }
 
-// identity is the same for polls to one host that differ only in their wait. It is empty for a request that is never shared.
-func (r *request) identity(body *requestBody) string {
+// shareID is the same for polls to one host that differ only in their wait. It is empty for a request that is never shared.
+func (r *request) shareID(body *requestBody) string {
 	if r.Wait == 0 || r.Holder || body != nil && (body.get == nil || body.length <= 0 || body.length > maxSharedBody) {
 		return ""
 	}
@@ -56,10 +56,10 @@ func (r *request) identity(body *requestBody) string {
 
 // share joins the attempt to an identical one, or else lets later ones join it. A deadline of zero is that of a read.
 func (a *attempt) share(deadline time.Time, stale bool) {
-	if a.call.identity == "" {
+	if a.call.shareID == "" {
 		return
 	}
-	woken, key := a.call.woken.Swap(nil), shareKey{a.call.identity, stale}
+	woken, key := a.call.woken.Swap(nil), shareKey{a.call.shareID, stale}
 	if !deadline.IsZero() {
 		a.sharePoll(key, deadline)
 	} else if woken != nil {
@@ -105,7 +105,7 @@ func (a *attempt) shareReread(woken *wakeup) {
 func (a *attempt) wakeTime(deadline time.Time) time.Time {
 	slack := a.call.transport.config.Slack
 	if a.call.hidFailure() { // rule 7: the poll that it joins may be a long one
-		deadline = earliest(deadline, time.Now().Add(a.call.waitAfterFailure()+waitAfterFailure/8))
+		deadline = earliest(deadline, time.Now().Add(a.call.waitLeftAfterFailure()+waitAfterFailure/8))
 	}
 	return deadline.Add((slack - deadline.Sub(a.link.since)%slack) % slack)
 }

@@ -94,7 +94,7 @@ func (t *Transport) prepare(req *http.Request) (*call, error) {
 	}
 	c.request.describeTransaction(c.body)
 	c.request.Holder = c.request.Holder || t.holdings.mayInclude(c.request.reads)
-	if c.identity = c.request.identity(c.body); c.identity != "" {
+	if c.shareID = c.request.shareID(c.body); c.shareID != "" {
 		c.arrival = t.arrivals.Add(1)
 	}
 	key, err := t.keyFor(named, listed, c.request)

@@ -10,6 +10,7 @@ import (
 	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/text"
 	"github.com/punctual/punctual/rpc"
 )
 
@@ -112,7 +113,7 @@ func (a *attempt) result(trip *httpconn.Trip) error {
 			a.link.pool.CloseIdle() // whatever ended this connection may have ended those
 		}
 		// The text is kept and the type is not: callers should never have to match an EOF.
-		err = fmt.Errorf("%w: the connection ended without a whole reply (%s)", rpc.ErrUnavailable, trip.Err.Error())
+		err = fmt.Errorf("%w: the connection ended without a whole reply (%s)", rpc.ErrUnavailable, text.Mask(trip.Err.Error(), r.tokens()))
 		a.blameless = trip.Refused()
 	default:
 		a.failure = failureOf(r, trip)

@@ -86,7 +86,7 @@
 //
 // # Long runs
 //
-// A run of examples/stress that lasts at least 5 minutes, and at least five times -max-wait, also looks for leaks
+// A run that lasts at least 5 minutes, and at least five times -max-wait, also looks for leaks
 // in the clients' process. Every 2 s it collects garbage, counts the goroutines, and measures the live heap less
 // its own record of the run. The summary gives the medians of the run's second fifth and of its last (early and
 // late under usage in JSON). The run fails if either has grown by more than a tenth, plus 20 goroutines or 256

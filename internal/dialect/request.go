@@ -151,3 +151,8 @@ func findPath(path string) *knownPath {
 	}
 	return nil
 }
+
+// AsksToBlock reports whether a request's query names a version to wait beyond.
+func AsksToBlock(params url.Values) bool {
+	return strings.TrimLeft(params.Get("index"), "0") != "" || params.Get("hash") != ""
+}

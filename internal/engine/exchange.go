@@ -31,7 +31,7 @@ type Ask struct{ Blocks, Stale bool }
 const NoWait time.Duration = -1
 
 // Attempt is one request on one link. Send is apart from Start, so that the wait is worked out last.
-// Wait and Close may run on another goroutine than the call's, and change nothing that another attempt uses.
+// Wait and Close may run on another goroutine than the call's, so what they share with other attempts must be safe for that.
 type Attempt interface {
 	// LongestWait is the most that this attempt may ask for: 0 for no limit, or [NoWait].
 	LongestWait() time.Duration

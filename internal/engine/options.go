@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Options is the type beneath client.CallOptions.
+// Options is the part of client.CallOptions that the engine carries.
 type Options struct {
 	Timeout  time.Duration
 	Metadata map[string]string

@@ -11,7 +11,7 @@ import (
 // Kind says what has come of an attempt.
 type Kind uint8
 
-// The kinds of [Result]. After the first six, the attempt is still open.
+// The kinds of [Result]. From Begun to Displaced, the attempt is still open.
 const (
 	Answered  Kind = iota // with a reply, or a stream's next frame
 	Begun                 // its reply has begun to arrive

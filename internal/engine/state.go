@@ -37,6 +37,7 @@ type Round struct {
 }
 
 // unlimited is the Overtime of a watch or a subscription, which never gives up a reply that is arriving (rule 15).
+// It is also that of a call which waits for a live server.
 const unlimited = 50 * 365 * 24 * time.Hour
 
 // Due is the place of the round's requests in a queue.

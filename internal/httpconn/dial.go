@@ -197,7 +197,7 @@ func (p *Pool) endDial(d *dial, now time.Time) {
 
 	limited := true
 	switch {
-	case d.refused && p.hasOpenConn(): // else it may be dying
+	case d.refused && p.anyOpenLocked(): // else it may be dying
 		s.noteRefusal(d.refusalsBefore, limitHolds, now)
 		if !errors.Is(d.err, ErrNoRoom) {
 			d.err = fmt.Errorf("%w, or so it seems: it hung up (%s)", ErrNoRoom, d.err.Error())

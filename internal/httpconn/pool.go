@@ -117,7 +117,7 @@ func (p *Pool) takeOrQueue(ctx context.Context, need Need) (*Trip, *waiter) {
 	w := &waiter{Need: need, ctx: ctx, served: make(chan struct{})}
 	switch need.Kind {
 	case Poll:
-		p.polls.push(w, later(need.LastTurn.At.Add(turnEvery), now))
+		p.polls.push(w, later(need.LastTurn.at.Add(turnEvery), now))
 	case Urgent:
 		p.urgent++
 		p.work.push(w, time.Time{})
@@ -232,7 +232,7 @@ func (p *Pool) HasOpenConn() bool {
 	return false
 }
 
-func (p *Pool) hasOpenConn() bool {
+func (p *Pool) anyOpenLocked() bool {
 	for c := range p.conns {
 		if c.IsOpen() {
 			return true

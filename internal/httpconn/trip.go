@@ -124,10 +124,10 @@ func (t *Trip) Abort() {
 	}
 }
 
-// Done is closed when the trip has finished. Long is closed sooner, at the header of a reply that is no error and may take a while.
+// Done is closed when the trip has finished.
 func (t *Trip) Done() <-chan struct{} { return t.done }
 
-// Long is described at [Trip.Done].
+// Long is closed sooner than Done, at the header of a reply that is no error and may take a while.
 func (t *Trip) Long() <-chan struct{} { return t.long }
 
 // Finished reports whether Done is closed.

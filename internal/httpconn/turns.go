@@ -30,7 +30,7 @@ var ErrTooManyPolls = route.Permanent(fmt.Errorf("%w: too many polls for the ser
 
 // Turn is one that a poll has had.
 type Turn struct {
-	At   time.Time
+	at   time.Time
 	took time.Duration
 }
 

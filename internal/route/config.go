@@ -9,7 +9,8 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-// Config configures a [Router]. Only Resolve may be left out. Where client.Config
+// Config configures a [Router]. Only Resolve may be left out, and with PreferFirst, Rebalance.
+// Where client.Config
 // has a field of the same name, it means the same.
 type Config struct {
 	Servers  []Address

@@ -72,3 +72,9 @@ func IsPermanent(err error) bool {
 type permanent struct{ error }
 
 func (p permanent) Unwrap() error { return p.error }
+
+// The warnings that a router logs.
+const (
+	LostWarning        = "lost the connection"
+	UnreachableWarning = "no server can be reached; trying on"
+)

@@ -40,5 +40,5 @@ func (g *Gap) Length(now time.Time) time.Duration {
 	return g.length
 }
 
-// Forget ends the gap, so that the next is a first one.
-func (g *Gap) Forget() { g.length, g.ends = 0, time.Time{} }
+// forget ends the gap, so that the next is a first one.
+func (g *Gap) forget() { g.length, g.ends = 0, time.Time{} }

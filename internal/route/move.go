@@ -82,7 +82,7 @@ func (l *moveLimits) allow(m *move, now time.Time) bool {
 	case m.certain():
 		return l.certain.Allow(now)
 	case !l.curedAt.IsZero() && now.Sub(l.curedAt) >= curedAfter:
-		l.trials.Forget()
+		l.trials.forget()
 	}
 	l.curedAt = time.Time{}
 	return l.trials.Allow(now)

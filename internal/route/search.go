@@ -91,7 +91,7 @@ func (s *search) pass() {
 	}
 	if s.move == nil && !s.warned && s.ctx.Err() == nil && s.failures.any() {
 		s.warned = true
-		s.router.config.Logger.Warn("no server can be reached; trying on", "error", text.Escape(s.failures.snapshot().Error()))
+		s.router.config.Logger.Warn(UnreachableWarning, "error", text.Escape(s.failures.snapshot().Error()))
 	}
 }
 

@@ -109,7 +109,7 @@ func (s *Session) run() {
 	s.Link.Wait()
 	s.polls.end()
 	if err := s.Link.Err(); errors.Is(err, ErrLost) {
-		r.config.Logger.Warn("lost the connection", "server", s.Addr, "error", text.Escape(err.Error()))
+		r.config.Logger.Warn(LostWarning, "server", s.Addr, "error", text.Escape(err.Error()))
 		hooks.Run(r.config.Hooks.Retire, hooks.RetireEvent{Server: s.Addr, Err: err})
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/internal/hooks"
+	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/internal/text"
 	"github.com/punctual/punctual/rpc"
 )
@@ -45,7 +46,7 @@ func newEvents(logger *slog.Logger) *events {
 func (e *events) Info(message string, args ...any) { e.Debug(message, args...) }
 
 func (e *events) Warn(message string, args ...any) {
-	if strings.HasPrefix(message, "lost the connection") || strings.HasPrefix(message, "no server can be reached") {
+	if message == route.LostWarning || message == route.UnreachableWarning {
 		e.Debug(message, args...)
 	} else {
 		e.Logger.Warn(message, args...)

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
-	"strings"
 
+	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/text"
 	"github.com/punctual/punctual/rpc"
 )
@@ -38,7 +37,7 @@ func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error, shutting
 	if shuttingDown && (ended || errors.Is(err, rpc.ErrClosed)) {
 		err = errShuttingDown
 	}
-	status, reason := http.StatusInternalServerError, text.Escape(text.Mask(err.Error(), tokensOf(r)))
+	status, reason := http.StatusInternalServerError, text.Escape(text.Mask(err.Error(), dialect.Tokens(r.Header, r.URL.Query())))
 	if errors.Is(err, errBadBody) {
 		status = http.StatusBadRequest
 	}
@@ -66,11 +65,4 @@ func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error, shutting
 
 func writeError(w http.ResponseWriter, status int, reason string) {
 	http.Error(w, "punctual proxy: "+reason, status)
-}
-
-// tokensOf returns a request's secrets. An error can quote a malformed reply, which can quote the request.
-func tokensOf(r *http.Request) []string {
-	_, credentials, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	tokens := slices.Concat(r.Header.Values("X-Nomad-Token"), r.Header.Values("X-Consul-Token"), r.URL.Query()["token"])
-	return append(tokens, credentials)
 }

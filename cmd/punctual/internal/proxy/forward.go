@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/punctual/punctual/internal/dialect"
@@ -63,7 +62,7 @@ func kindOf(r *http.Request) string {
 		return "write"
 	case api.Has(dialect.Stream):
 		return "stream"
-	case api.Kind == rpc.KindQuery && (strings.TrimLeft(params.Get("index"), "0") != "" || params.Get("hash") != ""):
+	case api.Kind == rpc.KindQuery && dialect.AsksToBlock(params):
 		return "poll"
 	default:
 		return "read"

@@ -180,3 +180,19 @@ func TestProbesAskForNoCompression(t *testing.T) {
 		})
 	})
 }
+
+func TestADialToAFrozenFirstServerHoldsUpNoMove(t *testing.T) {
+	for phase := range time.Duration(5) {
+		inWorld(t, func(t *testing.T, w *world) {
+			c := w.client()
+			w.a.freeze()
+			sick := map[string]*agent{"b": w.b, "c": w.c}[w.get(c, "/v1/jobs").body]
+			time.Sleep((30 + phase) * time.Second)
+			sick.handle(failWith(500, "rpc error: EOF"))
+
+			start := time.Now()
+			assert.Contains(t, []string{"b", "c"}, w.get(c, "/v1/jobs").body)
+			assert.Less(t, time.Since(start), 1500*time.Millisecond)
+		})
+	}
+}

@@ -93,12 +93,18 @@ func (l *moveLimits) allow(m *move, now time.Time) bool {
 func (r *Router) Leave(s *Session, reason string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.seekLocked(&move{from: s, reason: reason}) || r.Ready() != s || r.search != nil && !r.search.isTrial()
+	return r.seekLocked(&move{from: s, reason: reason}) || r.Ready() != s || r.searchingLocked()
 }
 
-// seekLocked is the one way to ask for another server. Only a certain fault cuts a trial short.
+// searchingLocked reports whether a search is under way that must end before another may begin.
+func (r *Router) searchingLocked() bool {
+	s := r.search
+	return s != nil && !s.isTrial() && (s.move == nil || !s.move.voluntary())
+}
+
+// seekLocked is the one way to ask for another server. Any fault cuts a voluntary move short, and a certain one a trial.
 func (r *Router) seekLocked(m *move) bool {
-	searching := r.search != nil && !r.search.isTrial()
+	searching := r.searchingLocked() || r.search != nil && m.voluntary()
 	if r.Ready() != m.from || searching || r.trial != nil && !m.certain() || !r.HasChoice() || !r.limits.allow(m, time.Now()) {
 		return false
 	}

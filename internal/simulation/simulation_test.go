@@ -111,6 +111,7 @@ func TestRareCoincidences(t *testing.T) {
 		4560,  // the last wave of abandoned polls passes the limit
 		13122, // a false alarm moves the client to a server that is cut off
 		16529, // a change of leader has a read sent again to a server that hangs
+		17227, // the server is cut off while the client dials the first, which is too
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

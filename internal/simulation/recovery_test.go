@@ -187,7 +187,8 @@ func (h *history) ready(c *call) moment {
 		return ready
 	}
 	last := c.refusedUntil()
-	if c.refusals > 1 && last < never && h.phases[h.phaseAt(last)].traps() > 0 { // its trial may go there
+	meetsTrap := func(t moment) bool { return h.phases[h.phaseAt(t)].traps() > 0 }
+	if c.refusals > 1 && last < never && (meetsTrap(last) || meetsTrap(last+longestPause)) { // its trial may go there
 		last += longestTrialGap
 	}
 	return max(ready, last+h.search(h.phases[h.phaseAt(last)])+longestPause+h.trips(2)+h.vetting())

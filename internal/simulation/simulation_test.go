@@ -112,6 +112,7 @@ func TestRareCoincidences(t *testing.T) {
 		13122, // a false alarm moves the client to a server that is cut off
 		16529, // a change of leader has a read sent again to a server that hangs
 		17227, // the server is cut off while the client dials the first, which is too
+		27630, // a server is cut off during the pause before a trial
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

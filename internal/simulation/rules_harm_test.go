@@ -38,6 +38,9 @@ func (h *history) outageDue(c *call) moment {
 		if h.ever(own, from, due, health.silent) {
 			due += keepAlive
 		}
+		if slices.ContainsFunc(h.dials, func(d dial) bool { return d.at < from && from <= d.at+h.vetting() }) {
+			due += dialStagger/2 + h.trips(2) // the dial waits that long to hear what the agent is
+		}
 		if !h.ever(own, from+1, due, func(s health) bool { return !s.dead && !s.silent() }) {
 			return due
 		}

@@ -38,7 +38,8 @@ func lateAttemptsDoNotBlock(k *checker) {
 			k.expect(asksAgain, c, last.server != "" && !last.blocks(), "by %v the last was: %v", due, last)
 		}
 		if c.unchanged() && c.requests[0].blocks() && k.undisturbed(c) && k.resends(c) == 0 {
-			extra := count(c.requests, func(r request) bool { return !r.blocks() })
+			awaitedConn := func(r request) bool { return t < r.at-k.latency && r.at-k.latency <= t+k.newConn() }
+			extra := count(c.requests, func(r request) bool { return !r.blocks() && !awaitedConn(r) })
 			k.expect(asksOnce, c, extra <= proofs(c.at, c.end), "%d requests did not block", extra)
 		}
 		if answered := c.lastWaitEnded(); k.scene == overtaken && k.lastRequest(c, answered).at > t {

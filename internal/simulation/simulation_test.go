@@ -113,6 +113,8 @@ func TestRareCoincidences(t *testing.T) {
 		16529, // a change of leader has a read sent again to a server that hangs
 		17227, // the server is cut off while the client dials the first, which is too
 		27630, // a server is cut off during the pause before a trial
+		20352, // a poll's last attempt is still waiting for a connection at T
+		26741, // a holder's agent freezes in the middle of its dial
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

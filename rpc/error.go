@@ -83,8 +83,7 @@ func (e *Error) Unwrap() error { return e.Cause }
 // ServerError is an error that a server answered with. Find it with [errors.As].
 type ServerError struct {
 	// Message is the server's text, not escaped, and without the marks that package server adds.
-	// If it quotes the token of
-	// the client's Identity, that is masked.
+	// Tokens that it quotes, the client's or the request's, are masked.
 	Message string
 	// Class is the error of this package that the text stands for, or nil for an application's own error.
 	// If the error has a [Code], Class matches that too.

@@ -8,6 +8,12 @@ import (
 	"github.com/punctual/punctual/internal/diff"
 )
 
+// metaFields go first in a topic's reply, and are no part of its contents.
+var metaFields = []string{"Index", "KnownLeader", "LastContact"}
+
+// roomForDifferences is how many bytes all those of one reply may take.
+func roomForDifferences(reply int) int { return reply * 3 / 4 }
+
 // encoding is a topic's reply, and its differences from earlier ones. Any number of calls may send it.
 type encoding struct {
 	made    time.Time
@@ -22,7 +28,7 @@ type encoding struct {
 // newEncoding also outlines a new version, which it returns for the history to keep.
 func (h *history) newEncoding(k *keeper, body []byte) (*encoding, *outline) {
 	e := &encoding{made: time.Now(), body: body}
-	if len(body) < leastVersioned {
+	if h.lastLength.Store(int64(len(body))); len(body) < leastVersioned {
 		return e, nil
 	}
 	base := codec.PastLeading(body, metaFields)
@@ -33,7 +39,7 @@ func (h *history) newEncoding(k *keeper, body []byte) (*encoding, *outline) {
 	last := h.newest()
 	outlined, runs := codec.Compare(body, last.Outline, last.base)
 	e.addDifference(last, runs) // most watches hold the last version
-	return e, &outline{Outline: outlined, digest: e.version.Digest, length: len(body), base: base}
+	return e, &outline{Outline: outlined, digest: e.version.Digest, base: base}
 }
 
 // differenceFrom returns a body that builds the reply from an earlier one, or nil.
@@ -54,14 +60,13 @@ func (e *encoding) differenceFrom(earlier *outline) []byte {
 	return e.differences[earlier.digest]
 }
 
-// addDifference keeps the differences together under three quarters of the reply.
 func (e *encoding) addDifference(earlier *outline, runs []codec.Run) {
 	e.differences[earlier.digest] = nil
 	added := len(e.body)
 	for _, run := range runs {
 		added -= run.Length
 	}
-	if room := len(e.body)*3/4 - e.bytes; added < room {
+	if room := roomForDifferences(len(e.body)) - e.bytes; added < room {
 		steps := diff.Make(e.body, runs, earlier.base)
 		if body, _ := codec.Append(nil, &steps); len(body) < room { // bytes cannot fail
 			e.differences[earlier.digest], e.bytes = body, e.bytes+len(body)

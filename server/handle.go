@@ -59,7 +59,7 @@ func callRoute[Req, Reply, Result any](method rpc.Method[Req, Reply], handler fu
 		if err != nil {
 			return err
 		}
-		if c.peer.hook != nil {
+		if c.peer.hook != nil { // other calls need no closure
 			return c.runHooked(ctx, req, func(ctx context.Context) error { return invoke(ctx, c, handler, req) })
 		}
 		return invoke(ctx, c, handler, req)

@@ -3,6 +3,7 @@ package server
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/punctual/punctual/internal/codec"
 )
@@ -14,11 +15,10 @@ const (
 	maxOutlines = 64
 )
 
-// metaFields go first in a topic's reply, and are no part of its contents.
-var metaFields = []string{"Index", "KnownLeader", "LastContact"}
-
 // history is what a server remembers of one key's replies, to send differences from them (rule 24).
 type history struct {
+	lastLength atomic.Int64
+
 	mu       sync.Mutex
 	outlines []*outline // the newest last
 }
@@ -27,7 +27,6 @@ type outline struct {
 	kept
 	codec.Outline
 	digest uint64
-	length int // of the reply
 	base   int // where the contents began
 }
 
@@ -54,10 +53,10 @@ func (h *history) newest() *outline {
 }
 
 // likelySize is enough for the next reply, as a rule.
-func (h *history) likelySize() int { return h.newest().length * 65 / 64 }
+func (h *history) likelySize() int { return int(h.lastLength.Load() * 65 / 64) }
 
 // add calls dropped when the outline is.
-func (h *history) add(k *keeper, o *outline, keySize int, dropped func()) {
+func (h *history) add(k *keeper, o *outline, keyBytes int, dropped func()) {
 	o.drop = func() {
 		h.mu.Lock()
 		h.outlines = slices.DeleteFunc(h.outlines, func(other *outline) bool { return other == o })
@@ -65,10 +64,18 @@ func (h *history) add(k *keeper, o *outline, keySize int, dropped func()) {
 		dropped()
 	}
 	h.mu.Lock()
-	h.outlines = append(h.outlines, o)
-	oldest, tooMany := h.outlines[0], len(h.outlines) > maxOutlines
+	known := slices.ContainsFunc(h.outlines, func(other *outline) bool { return other.digest == o.digest }) // by a call beside this one
+	if !known {
+		h.outlines = append(h.outlines, o)
+	}
+	surplus := slices.Clone(h.outlines[:max(0, len(h.outlines)-maxOutlines)])
 	h.mu.Unlock()
-	if k.add(&o.kept, keySize+o.Size()); tooMany {
-		k.remove(&oldest.kept)
+	if known {
+		dropped()
+		return
+	}
+	k.add(&o.kept, keyBytes+o.Size())
+	for _, old := range surplus {
+		k.remove(&old.kept)
 	}
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"container/list"
-	"reflect"
 	"sync"
 	"time"
 )
@@ -28,7 +27,7 @@ type keeper struct {
 }
 
 type kept struct {
-	drop func() // called once, with no lock held
+	drop func() // called once, without keeper.mu
 
 	// Guarded by keeper.mu.
 	bytes   int
@@ -106,9 +105,4 @@ func (k *keeper) close() {
 	k.closed = true
 	k.mu.Unlock()
 	k.trim()
-}
-
-// keySize is about the memory of a key, which a caller chooses.
-func keySize[Key comparable](key Key) int {
-	return largeReply - spend(reflect.ValueOf(key), largeReply)
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -11,7 +12,10 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
-var errNoIndex = errors.New("the topic's reply has no Index; that of an empty state is 1")
+var (
+	errNoIndex = errors.New("the topic's reply has no Index; that of an empty state is 1")
+	errNaNKey  = fmt.Errorf("%w: the topic's key holds a NaN", rpc.ErrInvalid)
+)
 
 // Topics wakes the polls of a method by their key. It holds only the keys that were asked for lately, and is safe for concurrent use.
 type Topics[Key comparable] struct {
@@ -63,6 +67,9 @@ func HandleTopics[Key comparable, Req, Reply any, PReq interface {
 		key, err := keyOf(ctx, req)
 		if err != nil {
 			return nil, err
+		}
+		if same := key; same != key { // a map could never find it again
+			return nil, errNaNKey
 		}
 		return h.poll(ctx, *PReq(req).QueryOptions(), key)
 	}

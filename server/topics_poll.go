@@ -157,5 +157,6 @@ func (h *topicHandler[Key, Reply]) keep(key Key, r *reading) {
 		h.topics.mu.Unlock()
 		h.topics.leave(key, topic)
 	}
-	h.server.replies.add(&r.kept, keySize(key)+cap(r.encoding.body)*7/4) // with its differences
+	body := r.encoding.body
+	h.server.replies.add(&r.kept, keySize(key)+cap(body)+roomForDifferences(len(body)))
 }

@@ -3,6 +3,7 @@ package server_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -232,5 +233,27 @@ func TestTopicsForgetAKeyThatNobodyAsksFor(t *testing.T) {
 		}
 		time.Sleep(7 * time.Minute)
 		assert.Less(t, observe.LiveBytes()-before, int64(3<<20))
+	})
+}
+
+func TestATopicsKeyIsCountedWholeAndMustEqualItself(t *testing.T) {
+	type key struct {
+		first, second string
+		weight        float64
+	}
+	withServer(t, server.Config{}, func(t *testing.T, f *fixture) {
+		server.HandleTopics(f.Server, getKey, func(_ context.Context, req *keyRequest) (key, error) {
+			weight, err := strconv.ParseFloat(req.Key, 64)
+			return key{strings.Repeat("a", 1<<20), strings.Repeat("b", 3<<20), weight}, err
+		}, func(context.Context, key) (*keyReply, error) { return &keyReply{Meta: query.Meta{Index: 2}}, nil })
+		c, before := f.client(), observe.LiveBytes()
+		for i := range 40 {
+			_, err := client.Call(t.Context(), c, getKey, keyRequest{query.Options{MinQueryIndex: 1}, strconv.Itoa(i)})
+			require.NoError(t, err)
+		}
+		assert.Less(t, observe.LiveBytes()-before, int64(70<<20))
+
+		_, err := client.Call(t.Context(), c, getKey, keyRequest{Key: "NaN"})
+		assert.ErrorIs(t, err, rpc.ErrInvalid)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/punctual/punctual/rpc"
 )
@@ -18,7 +19,7 @@ import (
 // The loop ends silently with ctx. If one of the watches ends first, the loop ends after [ErrEnded].
 func Any(ctx context.Context, watches []Watch, opts ...Option) iter.Seq[error] {
 	return func(yield func(error) bool) {
-		follow(ctx, watches, opts, func(e event) bool { return yield(e.err) })
+		follow(ctx, watches, append(slices.Clip(opts), wholeStates), func(e event) bool { return yield(e.err) })
 	}
 }
 
@@ -31,5 +32,11 @@ func checkWatches(watches []Watch) error {
 			return fmt.Errorf("watch: %w: watch %d of %d is nil", rpc.ErrInvalid, i+1, len(watches))
 		}
 	}
+	return nil
+}
+
+// wholeStates has a consumer wait for what [Shared.Get] would.
+func wholeStates(o *options) error {
+	o.whole = true
 	return nil
 }

@@ -94,7 +94,7 @@ func (c *consumer) read() (complete bool) {
 	for i := range c.cursors {
 		cur := &c.cursors[i]
 		cur.now = cur.watch.load()
-		complete = complete && cur.now.reply != nil
+		complete = complete && cur.now.reply != nil && (!c.whole || !cur.now.partial)
 	}
 	return complete
 }

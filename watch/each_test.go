@@ -107,6 +107,10 @@ func TestAKeyThatFailsKeepsItsValueAndShows(t *testing.T) {
 		assert.Contains(t, body, "1 of 2 keys fail; b: down")
 		_, err := e.Get(t.Context())
 		require.ErrorIs(t, err, errDown, "or a map that lacks b would pass for the whole")
+		for err := range watch.Any(t.Context(), []watch.Watch{e}) {
+			require.ErrorIs(t, err, errDown, "nil would say that Get has a state")
+			break
+		}
 
 		e.key("b").set("2")
 		assert.Equal(t, []string{"a=1 b=2"}, got(time.Second))

@@ -10,7 +10,10 @@ import (
 // Option adjusts one loop over [Shared.Updates] or [Any].
 type Option func(*options) error
 
-type options struct{ period, limit time.Duration }
+type options struct {
+	period, limit time.Duration
+	whole         bool // a partial state of Each does not count
+}
 
 // Quiet holds a change back until there has been no other for period, so that a burst gives
 // one update. If changes keep coming, it yields the latest after limit. The first state is

@@ -53,11 +53,33 @@ func textOf(value []byte) []byte {
 	return r.take(r.next())
 }
 
-func nameOf(element []byte) string {
-	for _, e := range sortedEntries(element) {
-		if string(textOf(e.key)) == nameField {
-			return string(textOf(e.value))
-		}
+// Sorted returns a copy of what [Append] has written, with the entries of every map in the order of their bytes.
+// Append itself leaves a struct's fields in the order of their names, and a custom marshaller's maps as they come.
+// Stores keep request IDs that are made from its result, so unlike appendSorted it rewrites no header, and must never change.
+func Sorted(value []byte) []byte {
+	if len(value) == 0 {
+		return nil
 	}
-	return ""
+	return (&reader{bytes: value}).sorted(nil)
+}
+
+func (r *reader) sorted(dst []byte) []byte {
+	if !r.atContainer() {
+		return append(dst, r.skip()...)
+	}
+	start := r.pos
+	it := r.next()
+	dst = append(dst, r.bytes[start:r.pos]...)
+	if it.family == familyArray {
+		for range it.number {
+			dst = r.sorted(dst)
+		}
+		return dst
+	}
+	entries := make([][]byte, it.number)
+	for i := range entries {
+		entries[i] = r.sorted(r.sorted(nil))
+	}
+	slices.SortFunc(entries, bytes.Compare)
+	return append(dst, slices.Concat(entries...)...)
 }

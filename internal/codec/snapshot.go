@@ -74,6 +74,8 @@ func (d *decoder) topRows(p *plan, v reflect.Value, list topList) *fieldError {
 	r.lists = slices.DeleteFunc(r.lists, func(l decodedList) bool { return l.name == list.name }) // a key that came twice
 	origins, digests := r.origins[first:first+n], r.digests[first:first+n]
 	r.lists = append(r.lists, decodedList{topList: list, n: n, field: v, origins: origins})
+	// A row that outlives its neighbours would keep their block of strings.
+	d.unshared = r.KeepRows && slices.ContainsFunc(origins, func(origin int32) bool { return origin >= 0 })
 	defer func() { d.unshared = false }()
 
 	for i := 0; i < n; {
@@ -86,8 +88,7 @@ func (d *decoder) topRows(p *plan, v reflect.Value, list topList) *fieldError {
 			}
 			reflect.Copy(v.Slice(i, end), old.rows.Slice(from-old.first, old.n))
 			copy(digests[i:end], r.earlier.digests[from:])
-			// A row that outlives its neighbours would keep their block of strings.
-			i, d.pos, d.unshared = end, int(r.outline.parts[first+end-1].end), true
+			i, d.pos = end, int(r.outline.parts[first+end-1].end)
 			continue
 		}
 		row := v.Index(i)

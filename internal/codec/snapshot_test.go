@@ -3,6 +3,7 @@ package codec
 import (
 	"fmt"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/punctual/punctual/internal/rig/observe"
 )
 
 type (
@@ -167,4 +170,16 @@ func TestLargeMapsAndInnerListsAreCutIntoPartsToo(t *testing.T) {
 		added -= run.Length
 	}
 	assert.Less(t, added, 50)
+}
+
+func TestARowThatIsKeptHoldsNoBlockOfStrings(t *testing.T) {
+	type names struct{ Rows []string }
+	s, sent := series[names]{t, &Snapshot{KeepRows: true}}, names{[]string{strings.Repeat("x", 2*blockBytes)}}
+	before := observe.LiveBytes()
+	for i := range 1000 {
+		sent.Rows = slices.Insert(sent.Rows, 0, fmt.Sprint("row ", i))
+		s.next(encoded(t, &sent))
+	}
+	assert.Less(t, observe.LiveBytes()-before, int64(1000*blockBytes/4))
+	runtime.KeepAlive(s.snapshot)
 }

@@ -64,3 +64,12 @@ func merge(dst []byte, p *plan, value, kept []byte) []byte {
 	}
 	return dst
 }
+
+func nameOf(element []byte) string {
+	for _, e := range sortedEntries(element) {
+		if string(textOf(e.key)) == nameField {
+			return string(textOf(e.value))
+		}
+	}
+	return ""
+}

@@ -1,9 +1,7 @@
 package codec
 
 import (
-	"bytes"
 	"hash/maphash"
-	"slices"
 )
 
 // seed differs in each process, so a peer cannot choose two values with one hash.
@@ -40,34 +38,4 @@ func (r *reader) unorderedEntryHash() uint64 {
 	}
 	r.skipQuickly()
 	return hashOf(r.bytes[start:r.pos])
-}
-
-// Sorted returns a copy of what [Append] has written, with the entries of every map in the order of their bytes.
-// Append itself leaves a struct's fields in the order of their names, and a custom marshaller's maps as they come.
-func Sorted(value []byte) []byte {
-	if len(value) == 0 {
-		return nil
-	}
-	return (&reader{bytes: value}).sorted(nil)
-}
-
-func (r *reader) sorted(dst []byte) []byte {
-	if !r.atContainer() {
-		return append(dst, r.skip()...)
-	}
-	start := r.pos
-	it := r.next()
-	dst = append(dst, r.bytes[start:r.pos]...)
-	if it.family == familyArray {
-		for range it.number {
-			dst = r.sorted(dst)
-		}
-		return dst
-	}
-	entries := make([][]byte, it.number)
-	for i := range entries {
-		entries[i] = r.sorted(r.sorted(nil))
-	}
-	slices.SortFunc(entries, bytes.Compare)
-	return append(dst, slices.Concat(entries...)...)
 }

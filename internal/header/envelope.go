@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// MaxMetadataBytes bounds a call's metadata. Each entry counts its key, its value and entryCost.
-	MaxMetadataBytes = 8 << 10
+	// maxMetadataBytes bounds a call's metadata. Each entry counts its key, its value and entryCost.
+	maxMetadataBytes = 8 << 10
 	entryCost        = 16
 )
 
@@ -81,8 +81,8 @@ func CheckMetadata(metadata map[string]string) error {
 	for name, value := range metadata {
 		size += len(name) + len(value) + entryCost
 	}
-	if size > MaxMetadataBytes {
-		return fmt.Errorf("%w: the metadata has %d bytes, and the limit is %d", codec.ErrTooLarge, size, MaxMetadataBytes)
+	if size > maxMetadataBytes {
+		return fmt.Errorf("%w: the metadata has %d bytes, and the limit is %d", codec.ErrTooLarge, size, maxMetadataBytes)
 	}
 	return nil
 }
@@ -124,7 +124,7 @@ func (e *Envelope) cut(key, b []byte) (rest []byte, ok bool) {
 
 func cutMetadata(b []byte) (metadata map[string]string, rest []byte, ok bool) {
 	entries, rest, ok := cutMap(b)
-	if !ok || entries > MaxMetadataBytes/entryCost {
+	if !ok || entries > maxMetadataBytes/entryCost {
 		return nil, nil, false
 	}
 	metadata = make(map[string]string, entries)

@@ -29,7 +29,7 @@ func TestParseBoundsAnEnvelope(t *testing.T) {
 	for i := range 1000 {
 		many[strconv.Itoa(i)] = ""
 	}
-	for _, e := range []Envelope{{RequestID: strings.Repeat("x", 65)}, {Metadata: many}, {Metadata: map[string]string{"k": strings.Repeat("x", MaxMetadataBytes)}}} {
+	for _, e := range []Envelope{{RequestID: strings.Repeat("x", 65)}, {Metadata: many}, {Metadata: map[string]string{"k": strings.Repeat("x", maxMetadataBytes)}}} {
 		_, err := Parse(e.AppendTo(AppendRequest(nil, 1, "M"), 0))
 		assert.ErrorIs(t, err, codec.ErrMalformed)
 	}

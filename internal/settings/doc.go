@@ -1,3 +1,2 @@
-// Package settings turns what users of the nomad and consul packages configure,
-// in code or in the environment, into a client.Config.
+// Package settings reads the configuration and the variables that nomad, consul, httpapi and the doctor share.
 package settings

@@ -14,7 +14,7 @@ import (
 
 // Slots is a fixed number of them. A request that waits for one can be given a Spare in its place, such as an idle connection.
 type Slots[Spare any] struct {
-	queued atomic.Int32 // spares Offer the lock
+	queued atomic.Int32 // len(queue), so that Offer need not lock
 
 	mu    sync.Mutex
 	free  int

@@ -33,10 +33,10 @@ type Acceptor struct {
 	MaxStreams int
 }
 
-// callee is the state that only a server's end of a connection has. Conn.mu guards it.
+// callee is the state that only a server's end of a connection has.
 type callee struct {
 	maxStreams int
-	unaccepted int
+	unaccepted int                  // guarded by Conn.mu
 	tls        *tls.ConnectionState // set once; nil on plain TCP
 	ownClient  atomic.Bool          // its first ping was that of package client
 }

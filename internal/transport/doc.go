@@ -49,6 +49,7 @@
 //
 //   - OpenStream and Stream.Close return without an answer from the peer.
 //   - A stream that was never written to through yamux can be read, and its window grows as it is read.
+//   - A stream can be read from inside the session's own read of the connection.
 //   - A stream can still be read after Stream.Close.
 //   - A read error closes the session, and data that came before the error can still be read.
 //   - yamux closes the connection if the peer sends more than a stream's window.

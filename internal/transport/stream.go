@@ -30,7 +30,8 @@ const (
 	closedBoth = closedHere | closedThere
 )
 
-// Stream is a yamux stream that never waits for the peer inside yamux. One goroutine at a time uses it.
+// Stream is a yamux stream that never waits for the peer inside yamux. One goroutine at a time uses it,
+// apart from a [loan].
 type Stream struct {
 	conn *Conn
 	mux  *yamux.Stream
@@ -46,7 +47,7 @@ type Stream struct {
 	timer     *time.Timer
 	idleSince time.Duration // as the connection's age
 	in        reader
-	loan      loan          // of in
+	loan      loan          // of in and stalledAt
 	stalledAt time.Duration // see stallsAt; 0 after any progress
 	seq       uint64        // of the last request sent on it
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,18 +21,33 @@ import (
 // bareYamux is a client session whose peer reads everything and sends only what the test says.
 type bareYamux struct {
 	*yamux.Session
+	conn    *hookedConn
 	peer    peer
 	granted map[uint32]int // window growth by stream; read it after synctest.Wait
+}
+
+// hookedConn runs a function once, at the start of a read.
+type hookedConn struct {
+	net.Conn
+	beforeRead atomic.Pointer[func()]
+}
+
+func (c *hookedConn) Read(b []byte) (int, error) {
+	if hook := c.beforeRead.Swap(nil); hook != nil {
+		(*hook)()
+	}
+	return c.Conn.Read(b)
 }
 
 // assume runs check, and fails with the assumption if it returns false or blocks.
 func assume(t *testing.T, assumption string, check func(y *bareYamux) bool) {
 	wiretest.Bubble(t, func(t *testing.T) {
 		near, far := net.Pipe()
-		session, err := yamux.Client(near, yamuxConfig(true))
+		conn := &hookedConn{Conn: near}
+		session, err := yamux.Client(conn, yamuxConfig(true))
 		require.NoError(t, err)
 		defer session.Close()
-		y := &bareYamux{Session: session, peer: peer{far}, granted: map[uint32]int{}}
+		y := &bareYamux{Session: session, conn: conn, peer: peer{far}, granted: map[uint32]int{}}
 		go y.peer.serve(func(f frame, _ []byte) { y.granted[f.stream] += int(f.length) })
 
 		result := make(chan bool, 1)
@@ -81,6 +97,21 @@ func TestYamuxNeedNotSeeTheDataThatWeSend(t *testing.T) {
 		time.Sleep(100 * time.Millisecond) // yamux may delay its writes
 		synctest.Wait()
 		return ok && y.granted[s.StreamID()] > 0
+	})
+}
+
+func TestYamuxLetsItsOwnReadEmptyAStream(t *testing.T) {
+	assume(t, "a stream can be read from inside the session's own read of the connection", func(y *bareYamux) bool {
+		s, err := y.OpenStream()
+		if err != nil {
+			return false
+		}
+		body, result := bytes.Repeat([]byte{7}, window), make(chan bool, 1)
+		y.deliver(s, body)
+		synctest.Wait()
+		y.conn.beforeRead.Store(new(func() { result <- reads(s, body) }))
+		y.deliver(s, nil)
+		return <-result
 	})
 }
 

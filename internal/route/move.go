@@ -62,7 +62,7 @@ type moveLimits struct {
 	// returns keeps the client off a preferred server that it left for failing calls. Such a
 	// server names the leader like any other, so only going back can show whether it has recovered.
 	returns Gap
-	curedAt time.Time // when a trial moved the client, if no other has been wanted since
+	curedAt time.Time // when the client moved during a trial, if no other has been wanted since
 }
 
 func newMoveLimits(config Config) moveLimits {

@@ -64,6 +64,9 @@ func (t *Trial) settle(served bool) *Session {
 	defer r.mu.Unlock()
 	r.trial = nil
 	m.from.EndAttempt()
+	if r.current.Load() != m.from { // the connection was lost meanwhile, which is no sign of a cluster that is sick all over
+		r.limits.curedAt = time.Now()
+	}
 	if t.session == nil {
 		return nil
 	}

@@ -2,7 +2,10 @@ package simulation
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/punctual/punctual/client"
 )
 
 // This file is the time that rules 2 and 14 give the client to find a server that can answer.
@@ -249,7 +252,7 @@ func (h *history) trialsEnd(c *call, r request, t moment) moment {
 			backOff(d.at)
 		}
 	}
-	for range p.count(health.sick) + p.traps() {
+	for range p.count(health.sick) + p.traps() + h.trialsOutOfDate(c, t) {
 		// A trial lasts up to twice its gap, and a gap has jitter. The call then has to end its pause.
 		if free := last + min(2*gap, longestTrialGap*9/8); gap > 0 {
 			t = max(t, free) + longestPause
@@ -261,6 +264,17 @@ func (h *history) trialsEnd(c *call, r request, t moment) moment {
 		return never // one trial runs at a time, and those of that call show nothing
 	}
 	return t
+}
+
+// trialsOutOfDate is 1 if a trial of c was ended by the news of a change of leader that came before t.
+func (h *history) trialsOutOfDate(c *call, t moment) int {
+	changed := slices.ContainsFunc(h.during(0, t)[1:], func(p phase) bool { return !p.sameLeader })
+	if changed && slices.ContainsFunc(c.ended, func(e client.AttemptEvent) bool {
+		return e.Err != nil && strings.Contains(e.Err.Error(), "out of date")
+	}) {
+		return 1
+	}
+	return 0
 }
 
 // overLink is when a small message that is sent at t is past all that a slow link may have ahead of it.

@@ -36,7 +36,8 @@ func (k *checker) checkPreference() {
 			// A trial goes elsewhere, and a server that was left for its answers is avoided for longer.
 			since := r.at - returnEvery - k.trips(3) - k.vetting()
 			left := slices.ContainsFunc(k.left, func(d departure) bool { return d.server == first && d.at <= r.at+timeout })
-			if since > 0 && k.quiet(since, r.at) && !left && !k.hadGrounds(r.at-k.latency, r.at) {
+			reconnected := since > 0 && k.openAt(since) == 0 && !k.quiet(0, since) // its 5 s count from that dial
+			if since > 0 && k.quiet(since, r.at) && !left && !reconnected && !k.hadGrounds(r.at-k.latency, r.at) {
 				k.expect(firstPreferred, c, r.server == first, "%s was asked at %v", r.server, r.at)
 			}
 		}

@@ -183,7 +183,10 @@ func (k *checker) checkFailover(c *call) {
 		}
 		last := k.lastRequest(c, p.since-1)
 		movedOn := slices.ContainsFunc(c.requests, func(r request) bool { return last.at < r.at && r.at < p.since })
-		if slices.Contains(p.victims, last.server) && !movedOn { // as over a slow link, which lastRequest leaves out
+		// Over HTTP, a hang-up on a connection that is being pinged passes for a refusal. The poll then takes a turn (rule 21).
+		next := slices.IndexFunc(c.requests, func(r request) bool { return r.at >= p.since })
+		tookTurn := k.over == overHTTP && next >= 0 && !c.requests[next].blocks() && c.requests[next].at < min(c.deadline(), due+dialStagger)
+		if slices.Contains(p.victims, last.server) && !movedOn && !tookTurn { // as over a slow link, which lastRequest leaves out
 			k.expect(failsOver, c, k.lastRequest(c, due).at >= p.since, "nothing was sent again by %v", due)
 		}
 	}

@@ -115,6 +115,9 @@ func TestRareCoincidences(t *testing.T) {
 		27630, // a server is cut off during the pause before a trial
 		20352, // a poll's last attempt is still waiting for a connection at T
 		26741, // a holder's agent freezes in the middle of its dial
+		28229, // a server hangs up on a connection that is being pinged
+		32247, // the news of an old election ends a trial
+		32394, // an idle client loses the first server, and its next call goes to another
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

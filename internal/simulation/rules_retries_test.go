@@ -151,8 +151,8 @@ func (k *checker) checkError(c *call) {
 	if c.err != nil {
 		k.expect(onlyIncurable, c, incurable || c.inDoubt() || errors.Is(c.err, rpc.ErrUnavailable), "the error is %v", c.err)
 	}
-	// A dial, the request, and for a stale read that is denied, the leader's word.
-	if due := c.at + k.trips(3) + k.vetting(); c.incurable != "" && k.quiet(c.at, due) && due < c.contextEnd() {
+	// A dial, the request, and for a stale read that is denied, the leader's word, perhaps on a new connection.
+	if due := c.at + k.trips(3) + k.vetting() + k.newConn(); c.incurable != "" && k.quiet(c.at, due) && due < c.contextEnd() {
 		k.expect(incurableFast, c, incurable && c.end <= due, "%v after %v", c.err, c.end-c.at)
 	}
 }

@@ -48,7 +48,7 @@ func (c *call) Start(ctx context.Context, l route.Link, round *engine.Round, ask
 	return a, err
 }
 
-// takeTrip waits for a connection. A poll that has none by its deadline is then a read like any other (rule 21).
+// takeTrip waits for a connection. A poll that has none by its deadline then needs one for a read (rule 21).
 func (a *attempt) takeTrip(ctx context.Context, round *engine.Round, deadline time.Time) (err error) {
 	r, l := a.call.request, a.link
 	need := httpconn.Need{Writes: r.Kind == rpc.KindWrite, Due: round.Due(), Until: round.End()}
@@ -57,8 +57,10 @@ func (a *attempt) takeTrip(ctx context.Context, round *engine.Round, deadline ti
 		need.Kind = httpconn.Upgrade
 	case r.Holder, r.renewal, r.MayBeQuiet:
 		need.Kind = httpconn.Urgent
-	case !deadline.IsZero():
-		a.trip, err = l.pool.Take(ctx, httpconn.Need{Kind: httpconn.Poll, Until: deadline, LastTurn: a.call.lastTurn})
+	case r.Wait > 0:
+		if need.Kind = httpconn.PollsRead; !deadline.IsZero() {
+			a.trip, err = l.pool.Take(ctx, httpconn.Need{Kind: httpconn.Poll, Until: deadline, LastTurn: a.call.lastTurn})
+		}
 	}
 	if a.trip == nil && (err == nil || errors.Is(err, route.ErrOverdue)) {
 		a.trip, err = l.pool.Take(ctx, need)

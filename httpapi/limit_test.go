@@ -230,6 +230,33 @@ func TestAnElectionClosesNoPollAndLocksNobodyOut(t *testing.T) {
 	})
 }
 
+func TestPollsThatFallDueInAnElectionLockNobodyOut(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.a.limitTo(100)
+		elected := make(chan struct{})
+		w.a.intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Query().Has("index") {
+				failWith(500, "No cluster leader")(rw, r)
+				return true
+			} else if !isProbe(r) {
+				<-elected
+			}
+			return false
+		})
+		c := w.client(servers())
+		var calls sync.WaitGroup
+		for i := range 150 {
+			calls.Go(func() { assert.NoError(t, w.get(c, fmt.Sprint("/v1/kv/k?index=10&wait=1ms&n=", i)).err) })
+			time.Sleep(30 * time.Millisecond)
+		}
+		time.Sleep(time.Second)
+
+		assert.InDelta(t, 100-14-5, w.a.openConns(), 5, "it uses the room that there is, and a neighbour has the rest")
+		close(elected)
+		calls.Wait()
+	})
+}
+
 func TestAbandonedPollsKeepTheirPlaces(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.a.limitTo(100)

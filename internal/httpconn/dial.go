@@ -71,7 +71,7 @@ func (p *Pool) startDials(now time.Time) {
 	if len(first) == 0 {
 		first = p.polls
 	}
-	if ctx := first[0].ctx; len(p.work) > 0 && len(p.idle) > 0 { // a write, for which those have been idle too long
+	if ctx := first[0].ctx; first[0].Writes { // any idle ones have been so for too long
 		for n := min(len(p.work), maxDials) - p.dialing; n > 0 && len(p.idle) > 0; n-- {
 			c := p.idle[len(p.idle)-1]
 			p.idle = slices.Delete(p.idle, len(p.idle)-1, len(p.idle))
@@ -89,21 +89,25 @@ func (p *Pool) startDials(now time.Time) {
 // dialsWanted includes those under way.
 func (p *Pool) dialsWanted(now time.Time) int {
 	s := p.server
+	urgent, reads := p.waiting[Urgent], p.waiting[PollsRead]
 	room, most := s.room(now)+p.dialing, s.roomUnderMaxConns()+p.dialing
 	if p.multiplexes {
-		return min(1, max(min(most, max(room, 1-len(p.shared))), p.urgent))
+		return min(1, max(min(most, max(room, 1-len(p.shared))), urgent))
 	}
-	work := min(len(p.work)-p.urgent, max(room, fewWorking-p.working))
-	polls := min(len(p.polls), max(s.freePlaces(now), 0))
+	work := min(len(p.work)-urgent-reads, max(room, fewWorking-p.working))
+	fewReads := min(reads, max(fewWorking-p.working-work, 0))
+	work += fewReads
+	needPlaces := len(p.polls) + reads - fewReads
+	polls := min(needPlaces, max(s.freePlaces(now), 0))
 	if now.Before(s.restEnd) {
 		work, polls = min(work, max(1-p.working, 0)), 0
-	} else if len(p.polls) > polls && p.mayLook(now) {
-		p.lookedAt, polls = now, len(p.polls)+spares-len(p.idle)
+	} else if needPlaces > polls && p.mayLook(now) {
+		p.lookedAt, polls = now, needPlaces+spares-len(p.idle)
 		if s.knowsLimit(now) {
 			polls = min(polls, room+spares-work)
 		}
 	}
-	return p.urgent + max(min(work+max(polls, 0), most), 0)
+	return urgent + max(min(work+max(polls, 0), most), 0)
 }
 
 // startDial opens a connection, or with c only pings one. Of ctx it takes the values.

@@ -34,7 +34,7 @@ type Pool struct {
 	idle        []*Conn            // that speak HTTP/1.1, the longest idle first
 	shared      []*Conn            // that speak HTTP/2
 	work, polls queue
-	urgent      int // of the requests in work
+	waiting     [turn + 1]int // in the two queues, by kind
 
 	dialing, working int
 	multiplexes      bool      // the last new connection spoke HTTP/2
@@ -67,10 +67,11 @@ type Kind uint8
 
 // The kinds of [Need].
 const (
-	Brief   Kind = iota // it does not block
-	Poll                // it gets a place, or a turn
-	Urgent              // it waits behind no other, whatever the limit, and keeps its connection for as long as it likes
-	Upgrade             // the same, and it needs HTTP/1.1
+	Brief     Kind = iota // it does not block
+	Poll                  // it gets a place, or a turn
+	PollsRead             // as at a deadline. Beyond the few connections for work it needs a place, since an election holds all such reads at once
+	Urgent                // it waits behind no other, whatever the limit, and keeps its connection for as long as it likes
+	Upgrade               // the same, and it needs HTTP/1.1
 	turn
 )
 
@@ -119,11 +120,11 @@ func (p *Pool) takeOrQueue(ctx context.Context, need Need) (*Trip, *waiter) {
 	case Poll:
 		p.polls.push(w, later(need.LastTurn.at.Add(turnEvery), now))
 	case Urgent:
-		p.urgent++
 		p.work.push(w, time.Time{})
 	default:
 		p.work.push(w, need.Due)
 	}
+	p.waiting[need.Kind]++
 	s.serve(now)
 	return nil, w
 }
@@ -131,9 +132,7 @@ func (p *Pool) takeOrQueue(ctx context.Context, need Need) (*Trip, *waiter) {
 // answer ends a request's wait.
 func (p *Pool) answer(w *waiter, trip *Trip, err error) {
 	w.queue.remove(w)
-	if w.Kind == Urgent {
-		p.urgent--
-	}
+	p.waiting[w.Kind]--
 	if w.Kind == turn && trip == nil {
 		p.server.turns.underWay--
 	}

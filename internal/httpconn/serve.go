@@ -53,12 +53,12 @@ func (p *Pool) takeFree(need Need, now time.Time) *Trip {
 	}
 	for s := p.server; len(p.idle) > 0; {
 		c, r := p.idle[len(p.idle)-1], working
-		switch need.Kind {
-		case Poll:
+		switch {
+		case need.Kind == Poll, need.Kind == PollsRead && p.working >= fewWorking:
 			if r = parked; s.freePlaces(now) <= 0 && (len(p.idle) <= spares || !s.mayLook(now)) {
 				return nil
 			}
-		case Urgent:
+		case need.Kind == Urgent:
 			r = kept
 		}
 		if need.Writes && now.Sub(c.idleSince) >= maxIdleForWrite {
@@ -92,7 +92,7 @@ func (p *Pool) keep(c *Conn, now time.Time) {
 func (p *Pool) closeSurplus(now time.Time) {
 	s := p.server
 	if !p.lookedAt.IsZero() {
-		if len(p.polls) > 0 && p.mayLook(now) {
+		if p.waiting[Poll]+p.waiting[PollsRead] > 0 && p.mayLook(now) {
 			p.lookedAt = now
 		}
 		if end := p.lookedAt.Add(sparesLinger); now.Before(end) && (p.mayLook(now) || p.dialing > 0) { // a dial that took a spare's place would spoil the count

@@ -41,7 +41,7 @@ const (
 	dialing role = iota
 	idle
 	working // on a request that does not block
-	parked  // on a poll, which may have been abandoned
+	parked  // in a place: on a poll, which may have been abandoned, or on its read
 	kept    // for as long as its user likes: checks, streams, a holder's polls; and any that speaks HTTP/2
 	closed
 )

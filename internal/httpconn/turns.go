@@ -60,6 +60,8 @@ func (p *Pool) grantTurns(now time.Time) (granted bool) {
 			continue
 		}
 		p.polls.remove(w)
+		p.waiting[Poll]--
+		p.waiting[turn]++
 		w.Kind, granted = turn, true
 		p.work.push(w, now.Add(time.Hour))
 		t.next = later(t.next, now.Add(-turnCatchUp)).Add(turnGap)

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestOnlyThePlainClientSeesKills(t *testing.T) {
-	flags := strings.Fields("-duration 15s -max-wait 5s -kill-every 3s -control 7s -pollers 115 -servers 3 -p99 10s -json -nomad")
+	flags := strings.Fields("-duration 15s -max-wait 5s -kill-every 3s -control 7s -pollers 150 -servers 3 -p99 10s -json -nomad")
 	cmd := exec.CommandContext(t.Context(), os.Args[0], append(flags, localcluster.Binary(t, localcluster.Nomad))...)
 	var log bytes.Buffer
 	cmd.Env, cmd.Stderr = append(os.Environ(), beMainVariable+"=1"), &log

@@ -27,6 +27,7 @@ type inbox struct {
 	filled int              // by the last read
 	ready  []byte           // frames that yamux has yet to read
 	carry  []byte           // the header, or part of it, that the next bytes belong to
+	pieces pieces
 
 	pingSecond    time.Duration
 	pingsAnswered int // in that second
@@ -69,7 +70,7 @@ func (in *inbox) Read(p []byte) (int, error) {
 func (in *inbox) fill() error {
 	buf := in.buffer()
 	carried := copy(buf, in.carry)
-	n, err := in.source.Read(buf[carried:])
+	n, err := in.pieces.read(in.source, buf[carried:])
 	if n == 0 {
 		return err
 	}
@@ -89,6 +90,7 @@ func (in *inbox) fill() error {
 				break
 			}
 			data += int(f.length)
+			in.pieces.noteFrame(f.length, f.size() > len(rest))
 			f = in.split(f, rest)
 		}
 		body := rest[frameSize:f.size()]

@@ -15,7 +15,8 @@ var errUnaskedDifference = fmt.Errorf("%w: the server sent a difference, and was
 type base struct {
 	digest   uint64
 	contents []byte
-	buffer   []byte // that holds them
+	buffer   []byte          // that holds them
+	snapshot *codec.Snapshot // that was made of it, if it could be decoded
 }
 
 // bases are those of one watch.
@@ -42,8 +43,16 @@ func (b *bases) receive(a *attempt, body codec.Value) (codec.Value, error) {
 	} else {
 		reply = append(diff.Room(reply, body.Len()), body.Bytes()...)
 	}
-	b.latest = &base{topic.Version.Digest, topic.Version.In(reply), reply}
+	b.latest = &base{digest: topic.Version.Digest, contents: topic.Version.In(reply), buffer: reply}
 	return body, nil
+}
+
+// repeats lists what the reply that an attempt's body stood for has copied from the one that a snapshot was made of.
+func repeats(a *attempt, body codec.Value, of *codec.Snapshot) []codec.Run {
+	if topic := a.wire.Topic; topic == nil || !topic.Difference || a.base.snapshot != of {
+		return nil
+	}
+	return diff.LongRuns(a.base.contents, body.Text(), len(a.base.buffer)-len(a.base.contents))
 }
 
 // accept makes the last reply the base of the next. No attempt may be open.

@@ -111,18 +111,22 @@ func (w *watch[Req, Reply]) accept() {
 func (w *watch[Req, Reply]) base() *base { return w.bases.held }
 
 func (w *watch[Req, Reply]) decode(ctx context.Context, a *attempt, body codec.Value) (engine.Reply, error) {
-	body, err := w.bases.receive(a, body)
+	whole, err := w.bases.receive(a, body)
 	if err != nil {
 		return engine.Reply{}, err
 	}
 	var snapshot *codec.Snapshot
 	earlier := w.held.snapshot
-	reply, err := w.decodeWith(ctx, body, func(v codec.Value, into *Reply) (err error) {
-		snapshot, err = codec.DecodeAfter(v, into, earlier)
+	known := repeats(a, body, earlier)
+	reply, err := w.decodeWith(ctx, whole, func(v codec.Value, into *Reply) (err error) {
+		snapshot, err = codec.DecodeAfter(v, into, earlier, known...)
 		return err
 	})
 	if err != nil {
 		return reply, err
+	}
+	if w.bases.latest != nil {
+		w.bases.latest.snapshot = snapshot
 	}
 	meta := *reply.Meta
 	*reply.Meta = query.Meta{}

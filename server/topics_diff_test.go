@@ -227,7 +227,7 @@ func TestTheLimitOnRepliesAppliesToTheRebuiltOne(t *testing.T) {
 
 func TestEveryStateIsThatOfAPlainReadThroughEditsAndFaults(t *testing.T) {
 	for seed := range uint64(8) {
-		withList(t, 60, func(t *testing.T, s *listService) {
+		withList(t, 150, func(t *testing.T, s *listService) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			watchers := []*watcher{s.watch(s.on(0, 1, 2)), s.watch(s.on(0, 1, 2), client.ReuseRows()),
 				s.watch(s.on(0, 1, 2), client.ReuseRows(), client.MinInterval(time.Second))}

@@ -13,7 +13,7 @@ const (
 	freeParts    = 1 << 16
 	bytesPerPart = 32
 
-	partSize = 24
+	partSize = 32
 
 	// maxSearches of a whole outline take about as long as making a map of it.
 	maxSearches = 32
@@ -23,11 +23,12 @@ const (
 // Its parts are the rows of the value's lists, and the entries of its maps. It never changes.
 type Outline struct{ parts []part }
 
-// Both hashes of a part include its place: the keys that lead to its list or map.
+// A part has three hashes.
 type part struct {
 	start, end uint32
+	place      uint64 // of the keys that lead to its list or map
 	exact      uint64 // of its bytes
-	matched    uint64 // the same, or one that leaves out the order of its maps
+	matched    uint64 // of both, and perhaps without the order of its maps
 }
 
 // Size is the memory that the outline holds.
@@ -42,7 +43,7 @@ type Run struct {
 // Compare outlines what [Append] has written, and lists in order what it repeats of an earlier value.
 // It leaves out the parts of that value which begin before from.
 func Compare(value []byte, earlier Outline, from int) (outline Outline, runs []Run) {
-	m := match(value, earlier, false)
+	m := match(value, earlier, nil, false)
 	for i, p := range m.parts {
 		if m.origins[i] < 0 {
 			continue
@@ -71,8 +72,9 @@ type matcher struct {
 
 	anyOrder bool // rows match whatever the order of their maps, which takes longer to find out
 	earlier  []part
-	expected int  // the earlier part that followed the last match
-	missed   bool // it has failed to come, and is not tried again
+	repeats  []Run // that are known beforehand, and not yet passed
+	expected int   // the earlier part that followed the last match
+	missed   bool  // it has failed to come, and is not tried again
 	searches int
 	byHash   map[uint64]int32 // of earlier; made after maxSearches
 }
@@ -84,8 +86,8 @@ type topList struct {
 	first int // the part that is its first row
 }
 
-func match(value []byte, earlier Outline, anyOrder bool) *matcher {
-	m := &matcher{reader: reader{bytes: value}, earlier: earlier.parts, anyOrder: anyOrder, room: freeParts + len(value)/bytesPerPart}
+func match(value []byte, earlier Outline, repeats []Run, anyOrder bool) *matcher {
+	m := &matcher{reader: reader{bytes: value}, earlier: earlier.parts, repeats: repeats, anyOrder: anyOrder, room: freeParts + len(value)/bytesPerPart}
 	if m.peek() == familyMap && m.reserve() {
 		m.entries(0, 0)
 	}
@@ -139,7 +141,7 @@ func (m *matcher) rows(place uint64, key []byte, depth int) {
 		switch start := m.pos; {
 		case m.takeExpected(place):
 		case m.anyOrder:
-			m.add(start, place, m.unorderedHash()^place)
+			m.add(start, place, m.unorderedHash())
 		default:
 			m.skip()
 			m.add(start, place, 0)
@@ -154,7 +156,7 @@ func (m *matcher) takeExpected(place uint64) bool {
 	}
 	p := m.earlier[m.expected]
 	end := m.pos + int(p.end-p.start)
-	if m.missed = end > len(m.bytes) || hashOf(m.bytes[m.pos:end])^place != p.exact; m.missed {
+	if m.missed = p.place != place || end > len(m.bytes) || !m.isRepeated(p) && hashOf(m.bytes[m.pos:end]) != p.exact; m.missed {
 		return false
 	}
 	p.start, p.end, m.pos = uint32(m.pos), uint32(end), end
@@ -163,10 +165,22 @@ func (m *matcher) takeExpected(place uint64) bool {
 	return true
 }
 
+// isRepeated reports whether the next bytes are known to be those of an earlier part, so that they need not be read.
+func (m *matcher) isRepeated(p part) bool {
+	for len(m.repeats) > 0 && m.repeats[0].At+m.repeats[0].Length <= m.pos {
+		m.repeats = m.repeats[1:]
+	}
+	if len(m.repeats) == 0 {
+		return false
+	}
+	run := m.repeats[0]
+	return run.At <= m.pos && m.pos-run.At == int(p.start)-run.From && int(p.end) <= run.From+run.Length
+}
+
 // add takes the bytes from start on as a part. It is matched by those, unless it has an unordered hash.
 func (m *matcher) add(start int, place, unordered uint64) {
-	exact := hashOf(m.bytes[start:m.pos]) ^ place
-	p := part{uint32(start), uint32(m.pos), exact, cmp.Or(unordered, exact)}
+	exact := hashOf(m.bytes[start:m.pos])
+	p := part{uint32(start), uint32(m.pos), place, exact, cmp.Or(unordered, exact) ^ place}
 	origin := m.find(p.matched)
 	m.parts, m.origins = append(m.parts, p), append(m.origins, origin)
 	if origin >= 0 {

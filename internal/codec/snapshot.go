@@ -30,8 +30,8 @@ type decodedList struct {
 	rows reflect.Value // a copy of field from then on, with KeepRows
 }
 
-// DecodeAfter is [Decode] for the reply that follows an earlier one.
-func DecodeAfter[T any](v Value, into *T, earlier *Snapshot) (*Snapshot, error) {
+// DecodeAfter is [Decode] for the reply that follows an earlier one. Any repeats, in order, are bytes that it is known to share with that.
+func DecodeAfter[T any](v Value, into *T, earlier *Snapshot, repeats ...Run) (*Snapshot, error) {
 	p, s := planFor(reflect.TypeFor[T]()), &Snapshot{KeepRows: earlier.KeepRows}
 	if v.Len() == 0 || p.shape != shapeStruct || p.coder != coderPlan || p.fields.unknown != nil {
 		return s, Decode(v, into)
@@ -39,7 +39,7 @@ func DecodeAfter[T any](v Value, into *T, earlier *Snapshot) (*Snapshot, error) 
 	if f := checkSize(v, p); f != nil {
 		return nil, f
 	}
-	m := match(v.bytes, earlier.outline, earlier.KeepRows)
+	m := match(v.bytes, earlier.outline, repeats, earlier.KeepRows)
 	s.outline, s.digests = Outline{m.parts}, make([]uint64, len(m.parts))
 	d := decoder{reader: reader{bytes: v.bytes}, rows: &rowDecoder{Snapshot: s, earlier: earlier, origins: m.origins, pending: m.lists}}
 	if f := d.value(p, reflect.ValueOf(into).Elem()); f != nil {

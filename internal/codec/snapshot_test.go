@@ -1,10 +1,12 @@
 package codec
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"runtime"
 	"slices"
+	"sort"
 	"strings"
 	"testing"
 
@@ -44,11 +46,11 @@ type series[T any] struct {
 	snapshot *Snapshot
 }
 
-func (s *series[T]) next(wire []byte) (*T, uint64) {
+func (s *series[T]) next(wire []byte, repeats ...Run) (*T, uint64) {
 	v, ok, err := new(Scanner).Scan(wire, len(wire))
 	require.True(s.t, ok, err)
 	reply := new(T)
-	next, err := DecodeAfter(v, reply, s.snapshot)
+	next, err := DecodeAfter(v, reply, s.snapshot, repeats...)
 	require.NoError(s.t, err)
 	digest := Digest(next, reply)
 	next.Settle(s.snapshot)
@@ -99,6 +101,7 @@ func TestEachStateIsThatOfAPlainDecodeAndItsDigestChangesWithIt(t *testing.T) {
 		sent := object{}
 		var last twoLists
 		var lastDigest uint64
+		var lastWire []byte
 		for step := range 20 {
 			if key := rapid.SampledFrom([]string{"Rows", "Rows", "Others", "Pointers", "Unknown", "Note"}).Draw(t, "key"); key == "Note" {
 				sent[key] = rapid.SampledFrom([]string{"", "n"}).Draw(t, "note")
@@ -111,14 +114,45 @@ func TestEachStateIsThatOfAPlainDecodeAndItsDigestChangesWithIt(t *testing.T) {
 			var want twoLists
 			require.NoError(t, scanAndDecode(wire, &want))
 
-			got, digest := s.next(wire)
+			got, digest := s.next(wire, commonRuns(lastWire, wire)...)
 			require.Equal(t, want, *got)
 			require.Equal(t, step > 0 && reflect.DeepEqual(want, last), digest == lastDigest)
-			last, lastDigest = want, digest
+			last, lastDigest, lastWire = want, digest, wire
 			slices.Reverse(got.Rows) // the lists are the consumer's
 			clear(got.Pointers)
 		}
 	})
+}
+
+// commonRuns takes the longest that it can each time, wherever rows begin and end.
+func commonRuns(earlier, later []byte) (runs []Run) {
+	for at := 0; at < len(later); at++ {
+		n := sort.Search(len(later)-at, func(n int) bool { return !bytes.Contains(earlier, later[at:at+n+1]) })
+		if n > 0 {
+			runs = append(runs, Run{at, bytes.Index(earlier, later[at:at+n]), n})
+			at += n - 1
+		}
+	}
+	return runs
+}
+
+func TestARepeatedRowIsNotRead(t *testing.T) {
+	s, wire := series[twoLists]{t, &Snapshot{KeepRows: true}}, shuffled(t, twoLists{Rows: []labelledRow{{}, {Name: "first"}}})
+	s.next(wire)
+	got, _ := s.next(bytes.Replace(wire, []byte("first"), []byte("other"), 1), Run{Length: len(wire)})
+	assert.EqualValues(t, "first", got.Rows[1].Name)
+}
+
+func TestBytesThatAreRepeatedInAnotherPlaceAreDecodedAgain(t *testing.T) {
+	type reply struct {
+		Rows []string
+		Note string
+	}
+	const items = "\xa1a\xa1b\xa4Note\xa1c"
+	s := series[reply]{t, &Snapshot{KeepRows: true}}
+	s.next([]byte("\x82\xa4Rows\x92" + items))
+	got, _ := s.next([]byte("\x81\xa4Rows\x94"+items), Run{At: 7, From: 7, Length: len(items)})
+	assert.Equal(t, &reply{Rows: []string{"a", "b", "Note", "c"}}, got)
 }
 
 func TestAKeyThatComesTwiceCountsOnce(t *testing.T) {

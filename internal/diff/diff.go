@@ -85,6 +85,19 @@ func Rebuild(spare, base, steps []byte, version Version, maxBytes int) (reply []
 	return reply, value, nil
 }
 
+// LongRuns lists the long copies among steps that [Rebuild] has taken. Their base began at offset in its reply.
+func LongRuns(base, steps []byte, offset int) (runs []codec.Run) {
+	const long = 4 << 10 // so the list is far smaller than the reply
+	for at := 0; len(steps) > 0; {
+		added, copied, _ := cutStep(&steps, base)
+		if at += len(added); len(copied) >= long {
+			runs = append(runs, codec.Run{At: at, From: offset + cap(base) - cap(copied), Length: len(copied)})
+		}
+		at += len(copied)
+	}
+	return runs
+}
+
 func sizeOf(base, steps []byte, maxBytes int) (size int, err error) {
 	for len(steps) > 0 {
 		added, copied, ok := cutStep(&steps, base)

@@ -50,14 +50,21 @@ func TestADifferenceIsAboutAsLongAsWhatChanged(t *testing.T) {
 		"doubled":  slices.Concat(rows, rows),
 		"emptied":  nil,
 	} {
-		want := encoded(t, 70_000, later...)
-		base, steps, version := between(encoded(t, 7, rows...), want)
+		earlier, want := encoded(t, 7, rows...), encoded(t, 70_000, later...)
+		base, steps, version := between(earlier, want)
 		assert.Less(t, len(steps), 50, name)
 
 		got, value, err := Rebuild(nil, base, steps, version, len(want))
 		require.NoError(t, err, name)
 		assert.Equal(t, want, got, name)
 		assert.Equal(t, want, value.Bytes(), name)
+
+		repeated := 0
+		for _, run := range LongRuns(base, steps, len(earlier)-len(base)) {
+			assert.Equal(t, earlier[run.From:][:run.Length], want[run.At:][:run.Length], name)
+			repeated += run.Length
+		}
+		assert.InDelta(t, len(want), repeated, 2<<10, name)
 	}
 }
 

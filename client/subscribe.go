@@ -11,6 +11,7 @@ import (
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
+	"github.com/punctual/punctual/internal/watching"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -60,7 +61,7 @@ func Subscribe[Req, Frame any](ctx context.Context, c *Client, method rpc.Stream
 				return
 			} else if err != nil {
 				s.exchange.retries = authRetries{}
-				goOn = yieldError(ctx, yield, err)
+				goOn = watching.YieldError(ctx, yield, err)
 			} else {
 				goOn = yield(Message[Frame]{Frame: s.takeReply(), First: first}, nil)
 			}

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"time"
 
@@ -83,7 +82,7 @@ func (w *watch[Req, Reply]) next(ctx context.Context, yield func(Update[Reply], 
 	index, err := w.polls.Next(ctx, w.client.engine, &request, &w.exchange)
 	if err != nil {
 		w.upToDate, w.reply, w.latest, w.bases.latest = false, nil, contents{}, nil
-		return yieldError(ctx, yield, err)
+		return watching.YieldError(ctx, yield, err)
 	}
 
 	update := Update[Reply]{Reply: w.takeReply(), Reset: index < request.Index}
@@ -133,11 +132,4 @@ func (w *watch[Req, Reply]) decode(ctx context.Context, a *attempt, body codec.V
 	w.latest = contents{codec.Digest(snapshot, w.reply), snapshot}
 	*reply.Meta, reply.Differs = meta, w.differs()
 	return reply, nil
-}
-
-// yieldError reports whether a watch or a subscription goes on after err. It yields
-// nothing once the context has ended, since the consumer knows that.
-func yieldError[Item any](ctx context.Context, yield func(Item, error) bool, err error) bool {
-	var none Item
-	return ctx.Err() == nil && yield(none, err) && !errors.Is(err, rpc.ErrClosed)
 }

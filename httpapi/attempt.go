@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/liveness"
@@ -102,7 +103,7 @@ func (a *attempt) send(wait time.Duration, stale bool) error {
 	}
 	if config.MaxWait > 0 && r.Kind == rpc.KindQuery && !r.MayBeQuiet {
 		wait = cmp.Or(wait, config.MaxWait)
-		f.giveUpAt = time.Now().Add(wait + wait/16 + config.KeepAlive)
+		f.giveUpAt = time.Now().Add(wait + dialect.MaxJitter(wait) + config.KeepAlive)
 	}
 	f.arrivals = c.transport.arrivals.Load()
 	a.trip.Send(req, terms)

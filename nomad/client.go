@@ -3,7 +3,6 @@ package nomad
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"strings"
@@ -138,9 +137,3 @@ func notApplied(method string, cause error) error {
 // Updates is what a watch yields: the present state, then each change.
 // [client.Watch] says when it yields an error and when it ends.
 type Updates[Reply any] = iter.Seq2[client.Update[Reply], error]
-
-// yieldError yields err as [client.Watch] would, and reports whether the loop goes on.
-func yieldError[T any](ctx context.Context, err error, yield func(T, error) bool) bool {
-	var zero T
-	return ctx.Err() == nil && yield(zero, err) && !errors.Is(err, rpc.ErrClosed)
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/punctual/punctual/client"
+	"github.com/punctual/punctual/internal/watching"
 	"github.com/punctual/punctual/query"
 	"github.com/punctual/punctual/rpc"
 )
@@ -63,7 +64,7 @@ func WatchServices(ctx context.Context, c *Client, sel ServiceSelector, opts ...
 		w := serviceWatch{client: c, selector: sel, opts: opts}
 		for {
 			err := w.follow(ctx, yield)
-			if err == nil || !yieldError(ctx, err, yield) {
+			if err == nil || !watching.YieldError(ctx, yield, err) {
 				return
 			}
 			// Retry on a timer, since the list may never change again.

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/query"
 )
 
@@ -85,5 +86,5 @@ func jittered(asked, maxWait time.Duration) time.Duration {
 		asked = defaultMaxWait
 	}
 	wait := min(asked, maxWait, longestWait)
-	return wait + rand.N(wait/16+1)
+	return wait + rand.N(dialect.MaxJitter(wait)+1)
 }

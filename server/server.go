@@ -57,7 +57,8 @@ func New(config Config) (*Server, error) {
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.closed, s.closeConns = context.WithCancel(context.Background())
 	// An outline lasts until the next poll of a watch that holds its reply has ended.
-	s.replies.life, s.outlines.life = replyLife, min(config.MaxWait, longestWait)/16*17+replyLife
+	wait := min(config.MaxWait, longestWait)
+	s.replies.life, s.outlines.life = replyLife, wait+dialect.MaxJitter(wait)+replyLife
 	s.SetServing(true)
 	return s, nil
 }

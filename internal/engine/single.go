@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/retry"
 )
@@ -21,7 +22,7 @@ func (c *Call) beginOnlyRound() {
 	request, config := &c.state.Request, &c.engine.config
 	var jitter time.Duration
 	if request.OwnWait {
-		jitter = request.Wait / 16
+		jitter = dialect.MaxJitter(request.Wait)
 	}
 	c.reportStart(request.Wait > 0 || request.MayBeQuiet, request.Wait+jitter)
 	round := &c.state.Round

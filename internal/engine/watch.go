@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/punctual/punctual/internal/dialect"
 	"github.com/punctual/punctual/internal/route"
 	"github.com/punctual/punctual/retry"
 	"github.com/punctual/punctual/rpc"
@@ -46,7 +47,7 @@ func (w *Watch) Next(ctx context.Context, e *Engine, req *Request, x Exchange) (
 	}
 
 	if w.parks, c.freshness = w.phase == parked, w.Freshness; w.parks {
-		c.reportStart(true, req.Wait+req.Wait/16)
+		c.reportStart(true, req.Wait+dialect.MaxJitter(req.Wait))
 	} else {
 		c.reportStart(false, 0)
 	}
@@ -68,7 +69,7 @@ func (w *Watch) round() Round {
 	switch w.phase {
 	case parked: // with room for all of the server's jitter, an idle round is one request
 		wait := w.call.state.Request.Wait
-		slack := wait/16 + e.config.Slack
+		slack := dialect.MaxJitter(wait) + e.config.Slack
 		round.Goal, round.Deadline = ChangeOrFullWait, retry.NewDeadline(w.call.start, wait, slack, slack+e.config.Grace)
 	case outageReported: // there is nothing left to hide, and a server that is merely slow must get its chance
 		round.Patience = w.call.timeout()

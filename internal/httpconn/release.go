@@ -3,6 +3,8 @@ package httpconn
 import (
 	"slices"
 	"time"
+
+	"github.com/punctual/punctual/internal/dialect"
 )
 
 // This file is what becomes of a connection after its trip.
@@ -84,7 +86,7 @@ func (p *Pool) abandon(t *Trip, now time.Time) {
 		t.conn.socket.closeWrite()
 	}
 	s.abandoned = append(s.abandoned, t)
-	t.giveUp = time.AfterFunc(t.Start.Add(t.Wait+t.Wait/16+abandonedGrace).Sub(now), func() {
+	t.giveUp = time.AfterFunc(t.Start.Add(t.Wait+dialect.MaxJitter(t.Wait)+abandonedGrace).Sub(now), func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.dropAbandoned(t)

@@ -47,12 +47,13 @@ func (b *bases) receive(a *attempt, body codec.Value) (codec.Value, error) {
 	return body, nil
 }
 
-// repeats lists what the reply that an attempt's body stood for has copied from the one that a snapshot was made of.
-func repeats(a *attempt, body codec.Value, of *codec.Snapshot) []codec.Run {
-	if topic := a.wire.Topic; topic == nil || !topic.Difference || a.base.snapshot != of {
-		return nil
+// knownOf describes the reply that an attempt's body stood for, beside the one that a snapshot was made of.
+func knownOf(a *attempt, body codec.Value, earlier *codec.Snapshot) (known codec.Known) {
+	topic := a.wire.Topic
+	if known.Sorted = topic != nil; known.Sorted && topic.Difference && a.base.snapshot == earlier {
+		known.Repeats = diff.LongRuns(a.base.contents, body.Text(), len(a.base.buffer)-len(a.base.contents))
 	}
-	return diff.LongRuns(a.base.contents, body.Text(), len(a.base.buffer)-len(a.base.contents))
+	return known
 }
 
 // accept makes the last reply the base of the next. No attempt may be open.

@@ -116,9 +116,9 @@ func (w *watch[Req, Reply]) decode(ctx context.Context, a *attempt, body codec.V
 	}
 	var snapshot *codec.Snapshot
 	earlier := w.held.snapshot
-	known := repeats(a, body, earlier)
+	known := knownOf(a, body, earlier)
 	reply, err := w.decodeWith(ctx, whole, func(v codec.Value, into *Reply) (err error) {
-		snapshot, err = codec.DecodeAfter(v, into, earlier, known...)
+		snapshot, err = codec.DecodeAfter(v, into, earlier, known)
 		return err
 	})
 	if err != nil {

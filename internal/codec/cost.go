@@ -49,6 +49,7 @@ type worstCost struct {
 	// Some of the type is decoded by go-msgpack or by a Selfer, which take a map
 	// for a slice of its keys and values.
 	lenient bool
+	ownCode bool // that, or by an unmarshaller
 }
 
 func worstCostOf(root *plan) worstCost {
@@ -88,6 +89,7 @@ func (w *worstCost) include(p *plan) {
 		w.element = max(w.element, p.cost.each)
 	}
 	w.lenient = w.lenient || p.coder != coderPlan
+	w.ownCode = w.ownCode || w.lenient || p.shape == shapeBinary || p.shape == shapeText
 }
 
 // of returns the most that v can cost, wherever in the type its items go. It

@@ -41,6 +41,8 @@ type decoder struct {
 
 	rows     *rowDecoder // nil unless it makes a snapshot
 	unshared bool        // each string gets memory of its own
+	halved   bool        // it is within one half of a list
+	departed bool        // from the fields that the type declares, or from their order
 }
 
 func (d *decoder) value(p *plan, v reflect.Value) *fieldError {
@@ -145,7 +147,14 @@ func (d *decoder) list(p *plan, v reflect.Value, it item) *fieldError {
 		copy(v.Bytes(), d.take(it))
 		return nil
 	}
-	for i := range n {
+	if d.isWorthHalving(p, n) {
+		return d.halves(p, v, n)
+	}
+	return d.elements(p, v, 0, n)
+}
+
+func (d *decoder) elements(p *plan, v reflect.Value, from, to int) *fieldError {
+	for i := from; i < to; i++ {
 		if f := d.value(p.elem, v.Index(i)); f != nil {
 			return f.atIndex(i)
 		}
@@ -189,11 +198,16 @@ func (d *decoder) fields(p *plan, v reflect.Value, n int) *fieldError {
 		field := expected
 		if field != nil && field.opens(d.bytes[d.pos:]) {
 			d.pos += len(field.key)
-		} else if key := d.next(); key.family != familyString {
-			return typeMismatch(key.family.String()+" as a key", p)
-		} else if field = *p.fields.slot(d.take(key)); field == nil {
-			d.skip()
-			continue
+		} else {
+			key := d.next()
+			if key.family != familyString {
+				return typeMismatch(key.family.String()+" as a key", p)
+			}
+			field = *p.fields.slot(d.take(key))
+			if d.departed = d.departed || field == nil || field != expected; field == nil {
+				d.skip()
+				continue
+			}
 		}
 		expected = field.next
 		if field.direct.shape != shapeUnsupported && d.directField(field.direct, base) {
@@ -206,6 +220,7 @@ func (d *decoder) fields(p *plan, v reflect.Value, n int) *fieldError {
 			return f.inField(field.name)
 		}
 	}
+	d.departed = d.departed || expected != nil
 	return nil
 }
 

@@ -30,8 +30,14 @@ type decodedList struct {
 	rows reflect.Value // a copy of field from then on, with KeepRows
 }
 
-// DecodeAfter is [Decode] for the reply that follows an earlier one. Any repeats, in order, are bytes that it is known to share with that.
-func DecodeAfter[T any](v Value, into *T, earlier *Snapshot, repeats ...Run) (*Snapshot, error) {
+// Known is what is known of a topic's reply beforehand.
+type Known struct {
+	Sorted  bool  // [Append] has written it
+	Repeats []Run // bytes that it shares with the earlier reply, in order
+}
+
+// DecodeAfter is [Decode] for the reply that follows an earlier one.
+func DecodeAfter[T any](v Value, into *T, earlier *Snapshot, known Known) (*Snapshot, error) {
 	p, s := planFor(reflect.TypeFor[T]()), &Snapshot{KeepRows: earlier.KeepRows}
 	if v.Len() == 0 || p.shape != shapeStruct || p.coder != coderPlan || p.fields.unknown != nil {
 		return s, Decode(v, into)
@@ -39,9 +45,9 @@ func DecodeAfter[T any](v Value, into *T, earlier *Snapshot, repeats ...Run) (*S
 	if f := checkSize(v, p); f != nil {
 		return nil, f
 	}
-	m := match(v.bytes, earlier.outline, repeats, earlier.KeepRows)
+	m := match(v.bytes, earlier.outline, known.Repeats, earlier.KeepRows)
 	s.outline, s.digests = Outline{m.parts}, make([]uint64, len(m.parts))
-	d := decoder{reader: reader{bytes: v.bytes}, rows: &rowDecoder{Snapshot: s, earlier: earlier, origins: m.origins, pending: m.lists}}
+	d := decoder{reader: reader{bytes: v.bytes}, rows: &rowDecoder{Snapshot: s, earlier: earlier, origins: m.origins, pending: m.lists, sorted: known.Sorted}}
 	if f := d.value(p, reflect.ValueOf(into).Elem()); f != nil {
 		return nil, f
 	}
@@ -54,6 +60,7 @@ type rowDecoder struct {
 	earlier *Snapshot
 	origins []int32
 	pending []topList
+	sorted  bool
 	scratch encoder
 }
 
@@ -92,12 +99,16 @@ func (d *decoder) topRows(p *plan, v reflect.Value, list topList) *fieldError {
 			continue
 		}
 		row := v.Index(i)
+		d.departed = false
 		if f := d.value(p.elem, row); f != nil {
 			return f.atIndex(i)
 		}
-		if old != nil {
+		switch {
+		case old != nil:
 			digests[i] = r.earlier.digests[from]
-		} else {
+		case r.sorted && !d.departed && !p.worst.ownCode: // encoding it again would give the same bytes
+			digests[i] = r.outline.parts[first+i].exact
+		default:
 			digests[i] = r.scratch.digest(p.elem, row)
 		}
 		i++

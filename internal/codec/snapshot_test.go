@@ -44,13 +44,14 @@ func (n *countedName) UnmarshalBinary(b []byte) error {
 type series[T any] struct {
 	t        require.TestingT
 	snapshot *Snapshot
+	sorted   bool
 }
 
 func (s *series[T]) next(wire []byte, repeats ...Run) (*T, uint64) {
 	v, ok, err := new(Scanner).Scan(wire, len(wire))
 	require.True(s.t, ok, err)
 	reply := new(T)
-	next, err := DecodeAfter(v, reply, s.snapshot, repeats...)
+	next, err := DecodeAfter(v, reply, s.snapshot, Known{s.sorted, repeats})
 	require.NoError(s.t, err)
 	digest := Digest(next, reply)
 	next.Settle(s.snapshot)
@@ -74,7 +75,7 @@ func labelled(n int) (rows []labelledRow) {
 
 func TestOnlyChangedRowsAreDecodedWhateverTheOrderOfTheirMaps(t *testing.T) {
 	for keep, want := range map[bool]int{true: 2, false: 1000} {
-		s, rows := series[twoLists]{t, &Snapshot{KeepRows: keep}}, labelled(1000)
+		s, rows := series[twoLists]{t: t, snapshot: &Snapshot{KeepRows: keep}}, labelled(1000)
 		first, _ := s.next(shuffled(t, twoLists{Rows: rows}))
 		rows[500].Labels["a"]++
 		rows = slices.Insert(rows[1:], 800, labelledRow{Name: "new"})
@@ -97,7 +98,7 @@ func TestEachStateIsThatOfAPlainDecodeAndItsDigestChangesWithIt(t *testing.T) {
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		s := series[twoLists]{t, &Snapshot{KeepRows: rapid.Bool().Draw(t, "keep")}}
+		s := series[twoLists]{t: t, snapshot: &Snapshot{KeepRows: rapid.Bool().Draw(t, "keep")}}
 		sent := object{}
 		var last twoLists
 		var lastDigest uint64
@@ -124,6 +125,39 @@ func TestEachStateIsThatOfAPlainDecodeAndItsDigestChangesWithIt(t *testing.T) {
 	})
 }
 
+func TestADigestIsTheSameWhetherOrNotItsRowsWereEncodedAgain(t *testing.T) {
+	type inner struct{ A, B int }
+	type row struct {
+		Inner  inner
+		Labels map[string]int
+	}
+	type reply struct{ Rows []row }
+	labels := map[string]int{"a": 1, "b": 2, "c": 3}
+	digestOf := func(sorted bool, wire []byte) uint64 {
+		_, digest := (&series[reply]{t, &Snapshot{}, sorted}).next(wire)
+		return digest
+	}
+	fromTopic := func(row any) uint64 {
+		wire, err := Append(nil, &object{"Rows": []any{row}})
+		require.NoError(t, err)
+		return digestOf(true, wire)
+	}
+	want := fromTopic(row{inner{A: 1}, labels})
+
+	for name, sent := range map[string]object{
+		"an undeclared field":       {"Inner": inner{A: 1}, "Labels": labels, "Other": 1},
+		"an undeclared inner field": {"Inner": object{"A": 1, "B": 0, "C": 1}, "Labels": labels},
+		"no last field":             {"Inner": object{"A": 1}, "Labels": labels},
+	} {
+		assert.Equal(t, want, fromTopic(sent), name)
+	}
+	assert.Equal(t, fromTopic(row{Inner: inner{B: 1}}), fromTopic(object{"Inner": object{"B": 1}, "Labels": nil}), "no first field")
+	for range 20 {
+		assert.Equal(t, want, digestOf(false, shuffled(t, reply{[]row{{inner{A: 1}, labels}}})))
+	}
+	assert.NotEqual(t, want, fromTopic(row{inner{A: 2}, labels}))
+}
+
 // commonRuns takes the longest that it can each time, wherever rows begin and end.
 func commonRuns(earlier, later []byte) (runs []Run) {
 	for at := 0; at < len(later); at++ {
@@ -137,7 +171,7 @@ func commonRuns(earlier, later []byte) (runs []Run) {
 }
 
 func TestARepeatedRowIsNotRead(t *testing.T) {
-	s, wire := series[twoLists]{t, &Snapshot{KeepRows: true}}, shuffled(t, twoLists{Rows: []labelledRow{{}, {Name: "first"}}})
+	s, wire := series[twoLists]{t: t, snapshot: &Snapshot{KeepRows: true}}, shuffled(t, twoLists{Rows: []labelledRow{{}, {Name: "first"}}})
 	s.next(wire)
 	got, _ := s.next(bytes.Replace(wire, []byte("first"), []byte("other"), 1), Run{Length: len(wire)})
 	assert.EqualValues(t, "first", got.Rows[1].Name)
@@ -149,7 +183,7 @@ func TestBytesThatAreRepeatedInAnotherPlaceAreDecodedAgain(t *testing.T) {
 		Note string
 	}
 	const items = "\xa1a\xa1b\xa4Note\xa1c"
-	s := series[reply]{t, &Snapshot{KeepRows: true}}
+	s := series[reply]{t: t, snapshot: &Snapshot{KeepRows: true}}
 	s.next([]byte("\x82\xa4Rows\x92" + items))
 	got, _ := s.next([]byte("\x81\xa4Rows\x94"+items), Run{At: 7, From: 7, Length: len(items)})
 	assert.Equal(t, &reply{Rows: []string{"a", "b", "Note", "c"}}, got)
@@ -157,7 +191,7 @@ func TestBytesThatAreRepeatedInAnotherPlaceAreDecodedAgain(t *testing.T) {
 
 func TestAKeyThatComesTwiceCountsOnce(t *testing.T) {
 	type numbers struct{ N []int }
-	s := series[numbers]{t, &Snapshot{KeepRows: true}}
+	s := series[numbers]{t: t, snapshot: &Snapshot{KeepRows: true}}
 	digests := map[string]uint64{}
 	for _, wire := range []string{"\x81\xa1N\x91\x01", "\x82\xa1N\x91\x02\xa1N\x91\x01", "\x82\xa1N\x91\x01\xa1N\xc0", "\x81\xa1N\xc0", "\x81\xa1N\x91\x02"} {
 		var want numbers
@@ -170,10 +204,10 @@ func TestAKeyThatComesTwiceCountsOnce(t *testing.T) {
 }
 
 func TestTheLimitOnDecodedSizeCountsRowsThatAreKept(t *testing.T) {
-	s, wire := series[twoLists]{t, &Snapshot{KeepRows: true}}, shuffled(t, twoLists{Rows: labelled(100)})
+	s, wire := series[twoLists]{t: t, snapshot: &Snapshot{KeepRows: true}}, shuffled(t, twoLists{Rows: labelled(100)})
 	s.next(wire)
 	v, _, _ := new(Scanner).Scan(wire, len(wire))
-	_, err := DecodeAfter(v.WithMaxDecoded(5000), new(twoLists), s.snapshot)
+	_, err := DecodeAfter(v.WithMaxDecoded(5000), new(twoLists), s.snapshot, Known{})
 	assert.ErrorIs(t, err, ErrTooLarge)
 }
 
@@ -208,7 +242,7 @@ func TestLargeMapsAndInnerListsAreCutIntoPartsToo(t *testing.T) {
 
 func TestARowThatIsKeptHoldsNoBlockOfStrings(t *testing.T) {
 	type names struct{ Rows []string }
-	s, sent := series[names]{t, &Snapshot{KeepRows: true}}, names{[]string{strings.Repeat("x", 2*blockBytes)}}
+	s, sent := series[names]{t: t, snapshot: &Snapshot{KeepRows: true}}, names{[]string{strings.Repeat("x", 2*blockBytes)}}
 	before := observe.LiveBytes()
 	for i := range 1000 {
 		sent.Rows = slices.Insert(sent.Rows, 0, fmt.Sprint("row ", i))

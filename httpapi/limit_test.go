@@ -317,7 +317,7 @@ func TestMoreWritersThanConnectionsAllSucceed(t *testing.T) {
 
 func TestAServerThatNeighboursHaveFilledIsNamedAndUsedAgainSoon(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		w.a.limitTo(2)
+		w.a.limitTo(1) // which the pings take
 		c := w.client(servers())
 
 		r := w.put(c, "/v1/kv/k", "value")

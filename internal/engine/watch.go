@@ -79,7 +79,7 @@ func (w *Watch) round() Round {
 
 func (w *Watch) allows(session *route.Session) bool {
 	switch {
-	case w.phase == connecting && w.parks && session == w.checked: // it was silent, and still holds the poll
+	case w.phase == connecting && w.parks && session != nil && session == w.checked: // it was silent, and still holds the poll
 		w.phase = parked
 	case !w.series.allows(session):
 	case session == nil || w.phase >= inOutage:

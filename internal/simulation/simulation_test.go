@@ -120,6 +120,7 @@ func TestRareCoincidences(t *testing.T) {
 		32394, // an idle client loses the first server, and its next call goes to another
 		46904, // the question to the leader needs a new connection
 		39069, // a watch has no connection just as it would trust a server again
+		29766, // an attempt that was given up arrives after its successor
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

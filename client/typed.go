@@ -72,10 +72,20 @@ func (t *typed[Req, Reply]) encodeAsGiven() ([]byte, error) { return codec.Appen
 func (t *typed[Req, Reply]) base() *base { return nil }
 
 func (t *typed[Req, Reply]) decode(ctx context.Context, _ *attempt, body codec.Value) (engine.Reply, error) {
-	return t.decodeWith(ctx, body, codec.Decode[Reply])
+	return t.decodeWith(ctx, body, nil)
 }
 
-func (t *typed[Req, Reply]) decodeWith(ctx context.Context, body codec.Value, decode func(codec.Value, *Reply) error) (engine.Reply, error) {
+// A replyDecoder that is nil stands for [codec.Decode], which as a value would cost each call an allocation.
+type replyDecoder[Reply any] func(codec.Value, *Reply) error
+
+func (decode replyDecoder[Reply]) run(body codec.Value, reply *Reply) error {
+	if decode == nil {
+		return codec.Decode(body, reply)
+	}
+	return decode(body, reply)
+}
+
+func (t *typed[Req, Reply]) decodeWith(ctx context.Context, body codec.Value, decode replyDecoder[Reply]) (engine.Reply, error) {
 	reply := new(Reply) // a fresh one, or fields of an earlier reply would survive
 	misfit.MetaOf[Reply]().Fill(body, reply)
 	body = body.WithMaxDecoded(t.exchange.client.config.MaxDecodedBytes)
@@ -83,7 +93,7 @@ func (t *typed[Req, Reply]) decodeWith(ctx context.Context, body codec.Value, de
 	if body.Len() > transport.LargeBytes && ctx.Done() != nil {
 		err = decodeCancellably(ctx, body, reply, decode)
 	} else {
-		err = decode(body, reply)
+		err = decode.run(body, reply)
 	}
 	if err != nil {
 		return engine.Reply{}, fmt.Errorf("cannot decode the reply: %w", withLimitsName(err))
@@ -113,9 +123,9 @@ func (t *typed[Req, Reply]) takeReply() *Reply {
 
 // decodeCancellably lets the context end a call while a large reply is decoded. The
 // goroutine does no I/O.
-func decodeCancellably[Reply any](ctx context.Context, body codec.Value, reply *Reply, decode func(codec.Value, *Reply) error) error {
+func decodeCancellably[Reply any](ctx context.Context, body codec.Value, reply *Reply, decode replyDecoder[Reply]) error {
 	decoded := make(chan error, 1)
-	go func() { decoded <- decode(body, reply) }()
+	go func() { decoded <- decode.run(body, reply) }()
 	select {
 	case err := <-decoded:
 		return err

@@ -20,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/punctual/punctual/internal/rig/localcluster"
+	"github.com/punctual/punctual/internal/rig/observe"
 )
 
 // beMainVariable makes the test binary the program itself, and so its servers too.
@@ -35,7 +36,11 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
-	_ = flag.Set("test.parallel", "4") // a run mostly waits, so the default of one to a core is too few
+	parallel := "4" // a run mostly waits, so the default of one to a core is too few
+	if observe.UnderRaceDetector() {
+		parallel = "1" // there it needs the cores
+	}
+	_ = flag.Set("test.parallel", parallel)
 	goleak.VerifyTestMain(m)
 }
 

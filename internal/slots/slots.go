@@ -1,5 +1,5 @@
 // Package slots limits how many requests do something at once, such as dialling.
-// Those that must queue go in the order in which they are due (rule 6 of docs/internals/rules.md).
+// Those that must queue go in the order in which they are due (rule 6 of docs/internals/layout.md).
 package slots
 
 import (

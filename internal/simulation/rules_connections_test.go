@@ -142,8 +142,9 @@ func (k *checker) checkRemovals(c *call) {
 			continue
 		}
 		if due := k.dueBy(p.since, k.trips(1), anyLeader); k.ready(c) <= due && due < min(c.end, k.end, k.phaseEnd(i)) {
-			last := k.lastRequest(c, due).server
-			k.expect(movesPolls, c, last != p.victims[0], "still on %s at %v", last, due)
+			last := k.lastRequest(c, due) // which leaves out one that came as its server thawed
+			movedOn := slices.ContainsFunc(c.requests, func(r request) bool { return last.at < r.at && r.at <= due && r.server != last.server })
+			k.expect(movesPolls, c, last.server != p.victims[0] || movedOn, "still on %s at %v", last.server, due)
 		}
 	}
 }

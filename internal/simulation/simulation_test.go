@@ -121,6 +121,7 @@ func TestRareCoincidences(t *testing.T) {
 		46904, // the question to the leader needs a new connection
 		39069, // a watch has no connection just as it would trust a server again
 		29766, // an attempt that was given up arrives after its successor
+		38851, // a watch moves to a server as that thaws, and the one that it left is removed
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

@@ -36,3 +36,8 @@ install_servers() {
 
 # without_servers COMMAND... makes the tests that need those programs skip.
 without_servers() { env -u CI -u NOMAD_BIN -u CONSUL_BIN -u PROMETHEUS_BIN "$@"; }
+
+# race_test MODULE ARGUMENT... runs tests under the race detector, on one thread. In Go 1.26 the timers of a synctest
+# bubble share one state in the detector, which crashes if two threads fire timers that are already due. It finds
+# races from the order of events, so it does not need two threads.
+race_test() { without_servers go test -C "$1" -vet=off -race -cpu 1 "${@:2}"; }

@@ -281,16 +281,50 @@ func TestCloseEndsATrial(t *testing.T) {
 }
 
 func TestAPollsDeadlineDoesNotWasteItsTrial(t *testing.T) {
-	for wait := 10 * time.Millisecond; wait < 300*time.Millisecond; wait += 10 * time.Millisecond {
-		inWorldOf(t, clustertest.Config{Latency: 10 * time.Millisecond}, func(t *testing.T, w *world) {
+	for _, latency := range []time.Duration{10 * time.Millisecond, 80 * time.Millisecond} { // a dial takes less than 250 ms, and more
+		for wait := latency; wait < 30*latency; wait += latency {
+			inWorldOf(t, clustertest.Config{Latency: latency}, func(t *testing.T, w *world) {
+				sick := w.Followers()[0]
+				c := w.clientOn(sick)
+				before := len(seen(w, &w.dials))
+				w.FailCalls(cannotForward, sick)
+
+				r := timed(t.Context(), c, get, w.pollFor(wait))
+
+				require.NoError(t, r.err)
+				assert.Less(t, r.took, max(wait+4*latency, 16*latency)+300*time.Millisecond, "a poll of %v had to wait for a second trial", wait)
+				assert.LessOrEqual(t, len(seen(w, &w.dials))-before, 2, "a poll of %v dialled a server twice", wait)
+			})
+		}
+	}
+}
+
+func TestATrialWhoseCallerGivesUpIsTakenOverOrEnds(t *testing.T) {
+	const latency = 50 * time.Millisecond
+	for _, anotherCall := range []bool{true, false} {
+		inWorldOf(t, clustertest.Config{Latency: latency}, func(t *testing.T, w *world) {
 			sick := w.Followers()[0]
 			c := w.clientOn(sick)
 			w.FailCalls(cannotForward, sick)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			accepted := w.Stats().Accepted
+			go func() {
+				for ctx.Err() == nil && w.Stats().Accepted == accepted {
+					time.Sleep(time.Millisecond)
+				}
+				cancel()
+			}()
+			require.ErrorIs(t, timed(ctx, c, get, getRequest{}).err, context.Canceled)
 
-			r := timed(t.Context(), c, get, w.pollFor(wait))
-
-			require.NoError(t, r.err)
-			assert.Less(t, r.took, time.Second, "a poll of %v had to wait for a second trial", wait)
+			if anotherCall {
+				r := timed(t.Context(), c, get, getRequest{})
+				require.NoError(t, r.err)
+				assert.Less(t, r.took, 10*latency, "it had to wait for a second trial")
+			}
+			time.Sleep(2 * time.Second)
+			assert.Equal(t, 1, w.Stats().Open)
+			assert.Equal(t, anotherCall, w.Stats(sick).Open == 0, "only a call that is served moves the client")
 		})
 	}
 }

@@ -106,14 +106,13 @@ func (c *Call) findTrial(inUse *route.Session) (*route.Trial, *route.Session) {
 		return nil, inUse
 	}
 	now, deadline := time.Now(), &c.state.Round.Deadline
-	// A poll that is nearly due still gives the dial a chance, since the next trial has to wait.
-	wait := min(trial.Patience/2, max(deadline.Next(now).Sub(now), route.HeadStart))
-	if other := trial.Await(c.ctx, earlier(now.Add(wait), deadline.End())); other != nil {
+	wait := max(deadline.Next(now).Sub(now), route.HeadStart) // a poll that is nearly due still gives the dial a chance
+	other, failed := trial.Await(c.ctx, earlier(now.Add(wait), deadline.End()))
+	if other != nil {
 		return trial, other
 	}
-	if c.ctx.Err() == nil {
+	if failed && c.ctx.Err() == nil {
 		c.engine.regions.noteUnknown(doubt.Region)
 	}
-	trial.End(false)
 	return nil, inUse
 }

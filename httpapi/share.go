@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/route"
 )
 
@@ -105,7 +106,7 @@ func (a *attempt) shareReread(woken *wakeup) {
 func (a *attempt) wakeTime(deadline time.Time) time.Time {
 	slack := a.call.transport.config.Slack
 	if a.call.hidFailure() { // rule 7: the poll that it joins may be a long one
-		deadline = earliest(deadline, time.Now().Add(a.call.waitLeftAfterFailure()+waitAfterFailure/8))
+		deadline = engine.Earlier(deadline, time.Now().Add(a.call.waitLeftAfterFailure()+waitAfterFailure/8))
 	}
 	return deadline.Add((slack - deadline.Sub(a.link.since)%slack) % slack)
 }

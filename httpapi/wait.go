@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/punctual/punctual/internal/engine"
 	"github.com/punctual/punctual/internal/httpconn"
 	"github.com/punctual/punctual/internal/liveness"
 	"github.com/punctual/punctual/internal/route"
@@ -18,7 +19,7 @@ import (
 
 func (a *attempt) Wait(ctx context.Context, until, limit time.Time) error {
 	w := liveness.Wait{Until: until, Limit: limit}
-	timer := time.NewTimer(time.Until(earliest(until, a.wakeAt)))
+	timer := time.NewTimer(time.Until(engine.Earlier(until, a.wakeAt)))
 	defer timer.Stop()
 	for f, capped := a.flight, false; ; {
 		woken := a.link.nextWake()
@@ -33,7 +34,7 @@ func (a *attempt) Wait(ctx context.Context, until, limit time.Time) error {
 			}
 			if !capped && !f.giveUpAt.IsZero() && f.giveUpAt.Before(w.Until) {
 				capped, w.Until = true, f.giveUpAt
-				timer.Reset(time.Until(earliest(w.Until, a.wakeAt)))
+				timer.Reset(time.Until(engine.Earlier(w.Until, a.wakeAt)))
 			}
 		}
 		if err := a.interruption(trip); err != nil {
@@ -54,17 +55,9 @@ func (a *attempt) Wait(ctx context.Context, until, limit time.Time) error {
 			} else if err != nil {
 				return err
 			}
-			timer.Reset(time.Until(earliest(w.Until, a.wakeAt)))
+			timer.Reset(time.Until(engine.Earlier(w.Until, a.wakeAt)))
 		}
 	}
-}
-
-// earliest ignores a b of zero.
-func earliest(a, b time.Time) time.Time {
-	if !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // interruption keeps one of a call's polls open at a change of leader, since its server would go on counting it (rule 21).

@@ -157,8 +157,8 @@ func TestRunWithFreezesPasses(t *testing.T) {
 
 func TestRunWithSickServersPasses(t *testing.T) {
 	overRPCAndHTTP(t, func(t *testing.T, transport string) {
-		// Rule 14 allows 5 s: on a busy machine a trial can fail, and the next waits for a second. A client that stayed would be up to 9 s late.
-		p := start(t, "-duration 11s -kill-every 500ms -max-wait 2s -pollers 200 -json -faults sick -tolerance 3s", transport)
+		// Each sickness lasts 9 s, so a client that stayed on either server would pass the tolerance.
+		p := start(t, "-duration 16s -kill-every 500ms -max-wait 2s -pollers 200 -json -faults sick -tolerance 3s", transport)
 
 		require.Zero(t, p.exitCode())
 		assert.Regexp(t, "(?s)hangs calls.*fails calls", p.log())

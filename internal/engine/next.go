@@ -92,7 +92,7 @@ func (c *Call) connect() (*route.Session, error) {
 	}
 	router, deadline, now := c.engine.Router, &c.state.Round.Deadline, time.Now()
 	if c.state.Request.Holder {
-		return router.AwaitOnce(c.ctx, earlier(now.Add(c.engine.config.KeepAlive), deadline.End()))
+		return router.AwaitOnce(c.ctx, Earlier(now.Add(c.engine.config.KeepAlive), deadline.End()))
 	}
 	return router.Await(c.ctx, deadline.Next(now), deadline.End())
 }

@@ -107,7 +107,7 @@ func (c *Call) findTrial(inUse *route.Session) (*route.Trial, *route.Session) {
 	}
 	now, deadline := time.Now(), &c.state.Round.Deadline
 	wait := max(deadline.Next(now).Sub(now), route.HeadStart) // a poll that is nearly due still gives the dial a chance
-	other, failed := trial.Await(c.ctx, earlier(now.Add(wait), deadline.End()))
+	other, failed := trial.Await(c.ctx, Earlier(now.Add(wait), deadline.End()))
 	if other != nil {
 		return trial, other
 	}

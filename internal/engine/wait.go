@@ -41,7 +41,7 @@ func (c *Call) noteWaited(until time.Time, err error) {
 	if until.IsZero() || errors.Is(err, route.ErrOverdue) && !errors.Is(err, route.ErrPaused) {
 		until = now
 	}
-	c.ranUntil = earlier(until, now).Sub(c.start)
+	c.ranUntil = Earlier(until, now).Sub(c.start)
 }
 
 // plan sets when the attempt is given up, and returns when it counts as quiet, if that is sooner. Zero is never.
@@ -64,7 +64,7 @@ func (c *Call) plan(a *attempt) (until time.Time) {
 		if until = round.Deadline.Overdue().Add(a.Session.Link.RoundTrip()); until.Before(from) {
 			until = from.Add(route.ShortestPause) // it fell due while its connection was silent
 		}
-		return earlier(until, a.due)
+		return Earlier(until, a.due)
 	case a.SentAt.Add(round.Patience).After(a.due): // also if a busy link held the request up until now
 		a.due = a.SentAt.Add(max(round.Patience, lastTry))
 	}
@@ -75,12 +75,12 @@ func (c *Call) plan(a *attempt) (until time.Time) {
 		if request.Wait > 0 && !c.hasOpenRead() { // the other server may hang, and a poll must have time to go back
 			a.due = a.SentAt.Add(a.due.Sub(a.SentAt) / 2)
 		}
-		a.due = earlier(a.due, a.SentAt.Add(a.trial.Patience))
+		a.due = Earlier(a.due, a.SentAt.Add(a.trial.Patience))
 	case request.MayBeQuiet:
 	case a.Kind == Quiet && !a.Paused:
-		return earlier(from.Add(trialRecheck), a.due)
+		return Earlier(from.Add(trialRecheck), a.due)
 	default: // rule 14
-		return earlier(from.Add(max(route.SilenceLimit-a.Session.Doubts.Silence(c.kindOfRequest(a)), shortestSilence)), a.due)
+		return Earlier(from.Add(max(route.SilenceLimit-a.Session.Doubts.Silence(c.kindOfRequest(a)), shortestSilence)), a.due)
 	}
 	return a.due
 }
@@ -123,8 +123,9 @@ func (c *Call) describe(a *attempt, err error) {
 	a.Err, a.Paused, a.Leaderless = err, errors.Is(err, route.ErrPaused), a.Session.Leaderless()
 }
 
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
+// Earlier returns the earlier of two times. A b of zero is never.
+func Earlier(a, b time.Time) time.Time {
+	if !b.IsZero() && b.Before(a) {
 		return b
 	}
 	return a

@@ -58,6 +58,14 @@ func (h *history) lastRequest(c *call, t moment) (last request) {
 	return last
 }
 
+// isOn reports whether c was certainly on one of the servers at t. A request elsewhere leaves that in doubt
+// if a fault held it up, or if it arrived at the same moment as the last, since either may have been sent first.
+func (h *history) isOn(c *call, servers []string, t moment) bool {
+	last := h.lastRequest(c, t)
+	return slices.Contains(servers, last.server) &&
+		!slices.ContainsFunc(c.requests, func(r request) bool { return last.at <= r.at && r.at <= t && !slices.Contains(servers, r.server) })
+}
+
 // versionEnd is when versions[i] stopped being the table's state.
 func (h *history) versionEnd(i int) moment {
 	if i+1 < len(h.versions) {

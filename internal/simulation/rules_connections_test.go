@@ -142,9 +142,7 @@ func (k *checker) checkRemovals(c *call) {
 			continue
 		}
 		if due := k.dueBy(p.since, k.trips(1), anyLeader); k.ready(c) <= due && due < min(c.end, k.end, k.phaseEnd(i)) {
-			last := k.lastRequest(c, due) // which leaves out one that came as its server thawed
-			movedOn := slices.ContainsFunc(c.requests, func(r request) bool { return last.at < r.at && r.at <= due && r.server != last.server })
-			k.expect(movesPolls, c, last.server != p.victims[0] || movedOn, "still on %s at %v", last.server, due)
+			k.expect(movesPolls, c, !k.isOn(c, p.victims[:1], due), "still on %s at %v", p.victims[0], due)
 		}
 	}
 }

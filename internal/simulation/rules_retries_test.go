@@ -181,14 +181,10 @@ func (k *checker) checkFailover(c *call) {
 			p.since < k.ready(c)+time.Second || !k.quiet(p.since-time.Second, p.since-1) {
 			continue
 		}
-		last := k.lastRequest(c, p.since-1)
-		movedOn := slices.ContainsFunc(c.requests, func(r request) bool { // of two that arrive at one moment, either may have been sent last
-			return r.at < p.since && (last.at < r.at || last.at == r.at && !slices.Contains(p.victims, r.server))
-		})
 		// Over HTTP, a hang-up on a connection that is being pinged passes for a refusal. The poll then takes a turn (rule 21).
 		next := slices.IndexFunc(c.requests, func(r request) bool { return r.at >= p.since })
 		tookTurn := k.over == overHTTP && next >= 0 && !c.requests[next].blocks() && c.requests[next].at < min(c.deadline(), due+dialStagger)
-		if slices.Contains(p.victims, last.server) && !movedOn && !tookTurn { // as over a slow link, which lastRequest leaves out
+		if k.isOn(c, p.victims, p.since-1) && !tookTurn {
 			k.expect(failsOver, c, k.lastRequest(c, due).at >= p.since, "nothing was sent again by %v", due)
 		}
 	}

@@ -325,6 +325,11 @@ func (h *history) hadGrounds(from, to moment) bool {
 	})
 }
 
+// inTrial reports whether a trial that began before t may still be waiting for a call to take it over (rule 11).
+func (h *history) inTrial(t moment) bool {
+	return slices.ContainsFunc(h.dials[1:], func(d dial) bool { return d.at <= t && t <= d.at+longestTrialGap/2 && h.hadGrounds(d.at, d.at) })
+}
+
 // proofs is how many reads that do not block may have been added between two moments, to test a server (rule 14).
 func proofs(from, to moment) int {
 	if to < proofEvery {

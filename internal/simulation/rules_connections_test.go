@@ -14,7 +14,7 @@ var (
 // oneServerAtATime is rule 11.
 func oneServerAtATime(k *checker) {
 	unclosed := k.openAt(never - 1)
-	k.expect(oneConn, nil, k.openAtEnd <= 1 && unclosed == 0, "%d were open at the end, and %d after Close", k.openAtEnd, unclosed)
+	k.expect(oneConn, nil, (k.openAtEnd <= 1 || k.openAtEnd == 2 && k.inTrial(k.end)) && unclosed == 0, "%d were open at the end, and %d after Close", k.openAtEnd, unclosed)
 	open, most := k.openAt(k.end), 2+3*k.returns(k.end-idleFor, k.end)
 	k.expect(probesOnly, nil, open <= most && unclosed == 0, "%d were open at the end, and %d after Close", open, unclosed)
 
@@ -75,7 +75,7 @@ func onlyFailureRetires(k *checker) {
 		until := min(c.closed, k.end, rebalance)
 		returned := c.server != k.addrs[k.first] && k.returns(c.opened, c.closed) > 0
 		// To close a request's own connection is the only way to give the request up.
-		if !c.forCall && k.quiet(c.opened, until) && !k.hadGrounds(c.opened, until) && !returned {
+		if !c.forCall && k.quiet(c.opened, until) && !k.hadGrounds(c.opened, until) && !k.inTrial(c.opened) && !returned {
 			k.expect(connsLast, nil, c.closed >= min(k.end, rebalance), "%s was closed at %v", c.server, c.closed)
 		}
 	}

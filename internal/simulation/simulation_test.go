@@ -122,6 +122,8 @@ func TestRareCoincidences(t *testing.T) {
 		39069, // a watch has no connection just as it would trust a server again
 		29766, // an attempt that was given up arrives after its successor
 		38851, // a watch moves to a server as that thaws, and the one that it left is removed
+		3682,  // the last call leaves its trial behind
+		28476, // a call is cancelled before its trial's dial has arrived
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

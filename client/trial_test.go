@@ -329,6 +329,24 @@ func TestATrialWhoseCallerGivesUpIsTakenOverOrEnds(t *testing.T) {
 	}
 }
 
+func TestATrialOfFrozenServersDoesNotKeepACallFromOneThatHasRecovered(t *testing.T) {
+	for sickFor := time.Second; sickFor < 12*time.Second; sickFor += time.Second {
+		inWorld(t, func(t *testing.T, w *world) {
+			sick, frozen := w.Followers()[0], w.Followers()[1]
+			c := w.clientOn(sick)
+			require.NoError(t, c.SetServers([]string{sick, frozen}))
+			w.Freeze(frozen)
+			w.FailCalls(cannotForward, sick)
+			time.AfterFunc(sickFor, func() { w.Heal(sick) })
+
+			r := timed(t.Context(), c, get, getRequest{})
+
+			require.NoError(t, r.err)
+			assert.LessOrEqual(t, r.took, sickFor+2*time.Second, "a pause, and a second for the dial")
+		})
+	}
+}
+
 // afterManyTrials returns a client of the two followers whose next trial would be the most patient, and the follower that it does not use.
 func afterManyTrials(w *world) (c *client.Client, other string) {
 	c = w.client(only(w.Followers()...))

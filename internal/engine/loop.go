@@ -45,6 +45,7 @@ type Call struct {
 	// What the last step left to do.
 	action    Action
 	elsewhere bool
+	errored   bool               // by the last attempt's verdict
 	doubt     *route.RequestKind // what a trial would be for
 	pause     time.Duration
 	wakeup    *route.Wakeup // ends that pause
@@ -129,7 +130,7 @@ func (c *Call) decide(p policy, a *attempt) (done bool, err error) {
 		return step.Action == Return, nil
 	}
 
-	if c.elsewhere = step.Elsewhere; step.KeepOpen {
+	if c.elsewhere, c.errored = step.Elsewhere, step.Verdict == Errored; step.KeepOpen {
 		c.open = append(c.open, a)
 	} else {
 		c.dropAttempt(a, a.Err)

@@ -9,8 +9,12 @@ import (
 
 // This file is rule 14: a server is judged by what it serves.
 
-// shortestSilence is the least wait for a reply that counts against a server.
-const shortestSilence = 100 * time.Millisecond
+const (
+	// shortestSilence is the least wait for a reply that counts against a server.
+	shortestSilence = 100 * time.Millisecond
+	// askAgainAfter is how long a trial's dial may keep a call from a server that fails it, which may have recovered.
+	askAgainAfter = time.Second
+)
 
 // Verdict is what an attempt showed of its server.
 type Verdict uint8
@@ -107,6 +111,9 @@ func (c *Call) findTrial(inUse *route.Session) (*route.Trial, *route.Session) {
 	}
 	now, deadline := time.Now(), &c.state.Round.Deadline
 	wait := max(deadline.Next(now).Sub(now), route.HeadStart) // a poll that is nearly due still gives the dial a chance
+	if c.errored {
+		wait = min(wait, askAgainAfter)
+	}
 	other, failed := trial.Await(c.ctx, Earlier(now.Add(wait), deadline.End()))
 	if other != nil {
 		return trial, other

@@ -124,6 +124,7 @@ func TestRareCoincidences(t *testing.T) {
 		38851, // a watch moves to a server as that thaws, and the one that it left is removed
 		3682,  // the last call leaves its trial behind
 		28476, // a call is cancelled before its trial's dial has arrived
+		42920, // a server recovers while its only alternative, which is frozen, is being dialled
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

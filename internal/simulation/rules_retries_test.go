@@ -38,7 +38,13 @@ func lateAttemptsDoNotBlock(k *checker) {
 			k.expect(asksAgain, c, last.server != "" && !last.blocks(), "by %v the last was: %v", due, last)
 		}
 		if c.unchanged() && c.requests[0].blocks() && k.undisturbed(c) && k.resends(c) == 0 {
-			awaitedConn := func(r request) bool { return t < r.at-k.latency && r.at-k.latency <= t+k.newConn() }
+			// Rule 21: if another poll took its place just before T, it reads at T rather than await a new connection.
+			left := t - (c.lastWaitEnded() + k.latency)
+			lostPlace := 0 < left && left <= k.newConn()
+			awaitedConn := func(r request) bool {
+				late := r.at - k.latency - t
+				return 0 < late && late <= k.newConn() || late == 0 && lostPlace
+			}
 			extra := count(c.requests, func(r request) bool { return !r.blocks() && !awaitedConn(r) })
 			k.expect(asksOnce, c, extra <= proofs(c.at, c.end), "%d requests did not block", extra)
 		}

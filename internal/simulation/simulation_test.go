@@ -125,6 +125,7 @@ func TestRareCoincidences(t *testing.T) {
 		3682,  // the last call leaves its trial behind
 		28476, // a call is cancelled before its trial's dial has arrived
 		42920, // a server recovers while its only alternative, which is frozen, is being dialled
+		8072,  // a poll that is answered just before T loses its place to another
 	}
 	overEach(t, func(t *testing.T, over transport) {
 		simulate(t, over, seeds, newSchedule, func(*history, []verdict) {})

@@ -130,7 +130,11 @@ func startAgain(t *testing.T, serverAddr string) testProcess {
 		Env: append(os.Environ(), addressVariable+"="+serverAddr),
 	})
 	require.NoError(t, err)
-	t.Cleanup(p.Kill)
+	t.Cleanup(func() {
+		if p.Kill(); t.Failed() {
+			t.Logf("the output of the other process ends:\n%s", child.LogTail(log))
+		}
+	})
 	return testProcess{p, log}
 }
 

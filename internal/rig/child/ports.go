@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"time"
 )
 
 // Blocks lie below every system's ephemeral range, so that no outgoing
@@ -41,11 +42,23 @@ func (p *Ports) Take() (int, error) {
 	for p.next < p.end {
 		port := p.next
 		p.next++
-		if l, err := net.Listen("tcp", Loopback(port)); err == nil {
-			return port, l.Close()
+		if isFree(Loopback(port)) {
+			return port, nil
 		}
 	}
 	return 0, errors.New("too many servers: their block of ports is used up")
+}
+
+func isFree(addr string) bool {
+	if l, err := net.Listen("tcp", addr); err != nil || l.Close() != nil {
+		return false
+	}
+	// A child that was forked just then keeps the listener open until its own program begins.
+	conn, err := net.DialTimeout("tcp", addr, time.Second)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err != nil
 }
 
 // Release gives the block back.

@@ -4,12 +4,15 @@ package child
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -126,6 +129,31 @@ func TestBlocksOfPortsDoNotOverlap(t *testing.T) {
 		require.NoError(t, err)
 		require.False(t, seen[port], "port %d was given twice", port)
 		seen[port] = true
+	}
+}
+
+func TestAPortIsFreeThoughOtherProgramsAreStarting(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	var starting sync.WaitGroup
+	defer starting.Wait()
+	defer stop()
+	for range 4 {
+		starting.Go(func() {
+			for ctx.Err() == nil {
+				assert.NoError(t, exec.Command("true").Run())
+			}
+		})
+	}
+	ports, err := ReservePorts()
+	require.NoError(t, err)
+	defer ports.Release()
+	for range 500 {
+		unused := *ports
+		port, err := unused.Take()
+		require.NoError(t, err)
+		l, err := net.Listen("tcp", Loopback(port))
+		require.NoError(t, err)
+		require.NoError(t, l.Close())
 	}
 }
 

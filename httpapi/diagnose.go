@@ -42,7 +42,7 @@ func (l *link) diagnose(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	case l.Unusable() != nil: // it could not connect
 		return err
-	case op != nil && op.Op == "remote error" && socket.ExplainTLS(op) != nil: // under TLS 1.3, a refused certificate shows only now
+	case socket.IsAlert(err) && socket.ExplainTLS(op) != nil: // under TLS 1.3, a refused certificate shows only now
 		return l.endpoint.trust.annotate(socket.ExplainTLS(op))
 	case errors.Is(err, httpconn.ErrNotHTTP), strings.Contains(err.Error(), "malformed HTTP"):
 		return route.Permanent(fmt.Errorf("%w: %w", rpc.ErrMalformed, httpconn.ErrNotHTTP))

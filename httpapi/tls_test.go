@@ -2,6 +2,7 @@ package httpapi_test
 
 import (
 	"crypto/tls"
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/punctual/punctual/client"
 	"github.com/punctual/punctual/httpapi"
 	"github.com/punctual/punctual/internal/rig/testcert"
 	"github.com/punctual/punctual/rpc"
@@ -59,6 +61,38 @@ func TestCertificateErrorsAreFinalAndReplacedFilesAreUsed(t *testing.T) {
 				assert.NoError(t, err)
 				assert.Equal(t, "new", name)
 			}, 10*time.Second, 50*time.Millisecond)
+		})
+	}
+}
+
+// Under TLS 1.3 the server refuses after the handshake, and hangs up while the client is writing.
+func TestEveryDialNamesARefusedCertificate(t *testing.T) {
+	for name, http2 := range map[string]bool{"HTTP1": false, "HTTP2": true} {
+		t.Run(name, func(t *testing.T) {
+			ca := testcert.NewCA(t)
+			agent := httptest.NewUnstartedServer(http.NotFoundHandler())
+			agent.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue("127.0.0.1").TLS}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert}
+			agent.Config.ErrorLog, agent.EnableHTTP2 = log.New(io.Discard, "", 0), http2
+			agent.StartTLS()
+			defer agent.Close()
+			named := func(e client.DialEvent) {
+				if !errors.Is(e.Err, client.ErrSuperseded) {
+					assert.ErrorContains(t, e.Err, "requires a client certificate")
+				}
+			}
+			for range 50 {
+				transport, err := httpapi.New(httpapi.Config{
+					TLS:   func() (*tls.Config, error) { return &tls.Config{RootCAs: ca.Pool()}, nil },
+					Hooks: client.Hooks{Dial: named},
+				})
+				require.NoError(t, err)
+
+				_, err = transport.Client().Get(agent.URL + "/v1/jobs") //nolint:bodyclose // there is no reply
+				transport.Close()
+
+				require.ErrorContains(t, err, "requires a client certificate")
+				require.False(t, t.Failed())
+			}
 		})
 	}
 }

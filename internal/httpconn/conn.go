@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/punctual/punctual/internal/socket"
 )
 
 // Conn is one connection. An [http.Transport]'s own pool will not do: when a connection
@@ -15,7 +17,8 @@ import (
 type Conn struct {
 	client      client
 	socket      *watchedSocket
-	tls         *tls.ConnectionState // nil if there is none, or it is spoken through a proxy
+	secure      *tls.Conn            // nil if there is no TLS, or it is spoken through a proxy
+	tls         *tls.ConnectionState // of secure
 	multiplexed bool                 // it speaks HTTP/2
 
 	// The server's mutex guards these.
@@ -82,11 +85,12 @@ func (c *Conn) start(ctx context.Context, p Protocol) error {
 		}
 	}
 	if p.TLS != nil && p.Proxy == nil { // through a proxy, package http makes the handshake
-		secure := tls.Client(wire, p.TLS)
-		if err := secure.HandshakeContext(ctx); err != nil {
+		c.secure = tls.Client(wire, p.TLS)
+		if err := c.secure.HandshakeContext(ctx); err != nil {
 			return err
 		}
-		wire, c.tls = secure, new(secure.ConnectionState())
+		wire, c.tls = c.secure, new(c.secure.ConnectionState())
+		c.socket.mayRefuse.Store(true)
 	}
 	if p.Proxy == nil && !p.Upgrades && (c.tls == nil || c.tls.NegotiatedProtocol != "h2") {
 		c.client = newHTTP1(wire, c.socket, p.Compress)
@@ -120,6 +124,18 @@ func (p Protocol) transport(wire net.Conn) *http.Transport {
 
 // IsOpen reports false once either end has closed the connection.
 func (c *Conn) IsOpen() bool { return c.client.Err() == nil }
+
+// whyFailed prefers an alert that the server sent to err, which may only be what came of it.
+func (c *Conn) whyFailed(err error) error {
+	if err == nil || c.secure == nil || c.IsOpen() {
+		return err
+	}
+	c.socket.shut(false) // so the read gives only the error that TLS has kept
+	if _, kept := c.secure.Read(make([]byte, 1)); socket.IsAlert(kept) {
+		return kept
+	}
+	return err
+}
 
 func (c *Conn) close(reset bool) {
 	c.socket.shut(reset) // first, since TLS would block to send its closing alert

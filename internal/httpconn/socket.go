@@ -20,12 +20,15 @@ type watchedSocket struct {
 	writes atomic.Int64
 	// unanswered counts the requests that may change something, and have had no reply.
 	unanswered atomic.Int32
+	// mayRefuse is set from a TLS handshake to the next read. Under TLS 1.3, that is when a server refuses a certificate.
+	mayRefuse atomic.Bool
 }
 
 func (s *watchedSocket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if n > 0 {
 		s.readAt.Store(int64(time.Since(s.opened)))
+		s.mayRefuse.Store(false)
 		s.noteRead(n)
 	}
 	return n, err
@@ -36,9 +39,14 @@ func (s *watchedSocket) Write(p []byte) (int, error) {
 		if n := s.writes.Load(); n%2 == 1 {
 			return 0, net.ErrClosed
 		} else if s.writes.CompareAndSwap(n, n+2) {
-			return s.Conn.Write(p)
+			break
 		}
 	}
+	n, err := s.Conn.Write(p)
+	if err != nil && s.mayRefuse.Load() && isHangUp(err) {
+		return len(p), nil // the read fails too, but first gets the server's reason
+	}
+	return n, err
 }
 
 func (s *watchedSocket) Close() error {

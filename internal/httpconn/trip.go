@@ -80,7 +80,7 @@ func (c *Conn) Ask(req *http.Request) (*Trip, error) {
 		if t.cancel != nil {
 			t.cancel()
 		}
-		return t, t.Err
+		return t, c.whyFailed(t.Err)
 	case <-ctx.Done():
 		t.Abort()
 		return nil, context.Cause(ctx)

@@ -34,12 +34,17 @@ func ClientTLS(load func() (*tls.Config, error), field, host string) (*tls.Confi
 	return config, nil
 }
 
+// IsAlert reports whether err is a TLS alert from the other end, for which crypto/tls has no type.
+func IsAlert(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "remote error"
+}
+
 // ExplainTLS names the cause of an error from a handshake, or from the first read after it, and marks it
 // as permanent. It returns nil if the server only hung up.
 func ExplainTLS(err error) error {
-	op, isNetwork := errors.AsType[*net.OpError](err)
-	// crypto/tls has no type for a received alert. A Consul server without TLS sends "internal error".
-	isAlert := isNetwork && op.Op == "remote error" && !strings.HasSuffix(err.Error(), "internal error")
+	_, isNetwork := errors.AsType[*net.OpError](err)
+	isAlert := IsAlert(err) && !strings.HasSuffix(err.Error(), "internal error") // which a Consul server without TLS sends
 	var what string
 	switch invalid, _ := errors.AsType[x509.CertificateInvalidError](err); {
 	case isAlert && strings.HasSuffix(err.Error(), "certificate required"):

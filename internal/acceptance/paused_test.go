@@ -6,7 +6,6 @@ import (
 	"context"
 	"net"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -61,7 +60,7 @@ func TestPollsSurviveAPausePastGrace(t *testing.T) {
 	time.Sleep(wait + 2*grace)
 	require.NoError(t, p.Thaw())
 
-	p.assertPasses(t)
+	assertPasses(t, p)
 }
 
 // A write is in flight on each connection, because one with only reads would be kept even if it were silent.
@@ -101,7 +100,7 @@ func TestConnectionsSurviveAPauseWithAPingOut(t *testing.T) {
 	time.Sleep(keepAlive / 3)
 	finish()
 
-	p.assertPasses(t)
+	assertPasses(t, p)
 }
 
 func concurrently(n int, f func()) {
@@ -117,31 +116,15 @@ func awaitCount(t *testing.T, count *atomic.Int32, want int32) {
 	require.Eventually(t, func() bool { return count.Load() >= want }, 20*time.Second, time.Millisecond)
 }
 
-// A testProcess is the running test again, in a process of its own.
-type testProcess struct {
-	*child.Process
-	log string
+// startAgain runs the test again, in a process of its own.
+func startAgain(t *testing.T, serverAddr string) child.Program {
+	return child.ForTest(t, append(os.Environ(), addressVariable+"="+serverAddr), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
 }
 
-func startAgain(t *testing.T, serverAddr string) testProcess {
-	log := filepath.Join(t.TempDir(), "log")
-	p, err := child.Start(child.Command{
-		Path: os.Args[0], Args: []string{"-test.v", "-test.run=^" + t.Name() + "$"}, Log: log,
-		Env: append(os.Environ(), addressVariable+"="+serverAddr),
-	})
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		if p.Kill(); t.Failed() {
-			t.Logf("the output of the other process ends:\n%s", child.LogTail(log))
-		}
-	})
-	return testProcess{p, log}
-}
-
-func (p testProcess) assertPasses(t *testing.T) {
+func assertPasses(t *testing.T, p child.Program) {
 	t.Helper()
 	require.Eventually(t, func() bool { return p.Status() != "" }, 30*time.Second, 10*time.Millisecond)
-	assert.Equal(t, "exit status 0", p.Status(), child.LogTail(p.log))
+	assert.Equal(t, "exit status 0", p.Status())
 }
 
 // A heldServer sends nothing while its output is locked.

@@ -4,8 +4,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"log"
-	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"testing"
@@ -20,17 +18,16 @@ import (
 	"github.com/punctual/punctual/rpc"
 )
 
+// verifyingAgent requires a client certificate that ca signed.
+func verifyingAgent(t *testing.T, ca *testcert.CA, http2 bool) *httptest.Server {
+	return serveTLS(t, &tls.Config{Certificates: []tls.Certificate{ca.Issue("127.0.0.1").TLS}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert}, http2)
+}
+
 func TestCertificateErrorsAreFinalAndReplacedFilesAreUsed(t *testing.T) {
 	for prefix, fromEnv := range map[string]func() (func() (*tls.Config, error), error){"NOMAD": httpapi.NomadTLS, "CONSUL": httpapi.ConsulTLS} {
 		t.Run(prefix, func(t *testing.T) {
 			ca, dir := testcert.NewCA(t), t.TempDir()
-			agent := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				_, _ = io.WriteString(w, r.TLS.PeerCertificates[0].DNSNames[0])
-			}))
-			agent.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue("127.0.0.1").TLS}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert}
-			agent.Config.ErrorLog = log.New(io.Discard, "", 0)
-			agent.StartTLS()
-			defer agent.Close()
+			agent := verifyingAgent(t, ca, false)
 			caFile, certFile, keyFile := filepath.Join(dir, "ca"), filepath.Join(dir, "cert"), filepath.Join(dir, "key")
 			testcert.NewCA(t).Issue("old").Replace(caFile, certFile, keyFile)
 			t.Setenv(prefix+"_CACERT", caFile)
@@ -70,11 +67,7 @@ func TestEveryDialNamesARefusedCertificate(t *testing.T) {
 	for name, http2 := range map[string]bool{"HTTP1": false, "HTTP2": true} {
 		t.Run(name, func(t *testing.T) {
 			ca := testcert.NewCA(t)
-			agent := httptest.NewUnstartedServer(http.NotFoundHandler())
-			agent.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue("127.0.0.1").TLS}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert}
-			agent.Config.ErrorLog, agent.EnableHTTP2 = log.New(io.Discard, "", 0), http2
-			agent.StartTLS()
-			defer agent.Close()
+			agent := verifyingAgent(t, ca, http2)
 			named := func(e client.DialEvent) {
 				if !errors.Is(e.Err, client.ErrSuperseded) {
 					assert.ErrorContains(t, e.Err, "requires a client certificate")

@@ -32,8 +32,8 @@ func init() {
 	}
 }
 
-// secureAgent answers with the name in its client's certificate, or "nobody".
-func secureAgent(t *testing.T, leaf *testcert.Leaf) (addr string) {
+// serveTLS answers with the name in its client's certificate, or "nobody".
+func serveTLS(t *testing.T, config *tls.Config, http2 bool) *httptest.Server {
 	agent := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name := "nobody"
 		if shown := r.TLS.PeerCertificates; len(shown) > 0 {
@@ -41,11 +41,16 @@ func secureAgent(t *testing.T, leaf *testcert.Leaf) (addr string) {
 		}
 		_, _ = io.WriteString(w, name)
 	}))
-	agent.TLS = &tls.Config{Certificates: []tls.Certificate{leaf.TLS}, ClientAuth: tls.RequestClientCert}
+	agent.TLS, agent.EnableHTTP2 = config, http2
 	agent.Config.ErrorLog = log.New(io.Discard, "", 0)
 	agent.StartTLS()
 	t.Cleanup(agent.Close)
-	return agent.Listener.Addr().String()
+	return agent
+}
+
+// secureAgent takes any client's certificate, or none.
+func secureAgent(t *testing.T, leaf *testcert.Leaf) (addr string) {
+	return serveTLS(t, &tls.Config{Certificates: []tls.Certificate{leaf.TLS}, ClientAuth: tls.RequestClientCert}, false).Listener.Addr().String()
 }
 
 // dialing leads each address to a server of the test, and refuses any other.
